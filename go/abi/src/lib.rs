@@ -1,0 +1,1 @@
+//! Layouts and conventions that the Go runtime expects.

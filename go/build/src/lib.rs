@@ -1,0 +1,1 @@
+//! Schedules a build from loaded packages to executables.

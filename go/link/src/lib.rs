@@ -1,0 +1,1 @@
+//! Runtime tables and ELF output.

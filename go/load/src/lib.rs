@@ -1,0 +1,1 @@
+//! Go modules, packages and file selection.

@@ -1,0 +1,1 @@
+//! Type descriptors, itabs and static data.

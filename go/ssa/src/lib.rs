@@ -1,0 +1,1 @@
+//! The SSA form, its text and its verifier.

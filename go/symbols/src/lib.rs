@@ -1,0 +1,1 @@
+//! Identities and link names of compiled Go entities.

@@ -1,0 +1,1 @@
+//! Go scanner, parser and syntax tree.

@@ -1,0 +1,1 @@
+//! Go types, constants and the type checker.

@@ -1,0 +1,1 @@
+//! The tensor graph, its shapes and its evaluator.

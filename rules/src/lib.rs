@@ -1,0 +1,1 @@
+//! The rewrite-rule language and its matcher generator.

@@ -1,0 +1,3 @@
+//! Conformance runs and benchmarks.
+
+fn main() {}
