@@ -6,10 +6,12 @@
 mod blob;
 mod function;
 mod sym;
+mod table;
 
 pub use blob::{Blob, BlobFlags, Method, MethodKey, Need, Reloc, RelocKind, Section};
 pub use function::{FuncInfo, InlinedCall, PcTable, StackObject};
 pub use sym::{Abi, Sym, SymKind};
+pub use table::SymTable;
 
 /// Appends `value` in the base-128 form that the runtime's tables use.
 #[inline]
