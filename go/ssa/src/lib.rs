@@ -1,1 +1,28 @@
-//! The SSA form, its text and its verifier.
+//! The SSA form.
+//!
+//! A [`Func`] is a graph of blocks, each an ordered list of instructions that ends in a terminator.
+//! There are no memory values: the order of a block is the order of its effects, so nothing needs
+//! scheduling. The crate knows layouts ([`Ty`]) but no Go types.
+//!
+//! One data structure holds two levels.
+//!
+//! * **High**, from lowering: values have any layout, each variable in memory is an [`Op::Alloc`],
+//!   and calls have Go's arguments. Inlining and escape analysis work here.
+//! * **Low**, from expansion: values are scalars, memory in the frame is a [`Slot`], and calls have
+//!   their register arguments. The remaining passes and the back end work here.
+
+mod attributes;
+mod builder;
+mod cfg;
+mod func;
+mod op;
+mod ty;
+
+pub use attributes::{AllocFlags, Allocation, ArgEffects, Bounds, BoxKind, CallFlags, CallInfo};
+pub use builder::Builder;
+pub use func::{
+    ArgumentArea, Block, BlockData, Func, FuncFlags, Home, InlineId, Inlined, Inst, Line, RegisterParam,
+    Site, SiteId, Slot, SlotFlags, SlotId, Value,
+};
+pub use op::{Op, OpFlags, OpInfo};
+pub use ty::{Field, Shape, Ty};
