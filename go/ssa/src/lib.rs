@@ -14,15 +14,24 @@
 mod attributes;
 mod builder;
 mod cfg;
+mod dominators;
 mod func;
+mod loops;
 mod op;
+mod parse;
+mod print;
 mod ty;
+mod verify;
 
 pub use attributes::{AllocFlags, Allocation, ArgEffects, Bounds, BoxKind, CallFlags, CallInfo};
 pub use builder::Builder;
+pub use dominators::Dominators;
 pub use func::{
     ArgumentArea, Block, BlockData, Func, FuncFlags, Home, InlineId, Inlined, Inst, Line, RegisterParam,
     Site, SiteId, Slot, SlotFlags, SlotId, Value,
 };
+pub use loops::{Loop, LoopId, Loops};
 pub use op::{Op, OpFlags, OpInfo};
+pub use parse::parse;
 pub use ty::{Field, Shape, Ty};
+pub use verify::{Level, verify};
