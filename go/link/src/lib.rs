@@ -1,1 +1,80 @@
-//! Runtime tables and ELF output.
+//! Places blobs, builds the runtime's tables and writes the ELF file.
+//!
+//! The linker needs no types. Its output depends on the blobs' names and contents alone, never on
+//! the order in which they were found. The tables that it makes are blobs too, so one writer applies
+//! all relocations.
+
+mod bytes;
+mod elf;
+mod image;
+mod module;
+mod nosplit;
+mod order;
+mod pclntab;
+mod symtab;
+mod write;
+
+use std::path::Path;
+
+use gust_base::{Diagnostic, Name, Table};
+use gust_object::{Abi, Sym};
+use gust_reach::Reached;
+
+use crate::image::Image;
+
+/// What to link, besides the blobs.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The init tasks of `runtime` and its imports, in the order in which they run.
+    pub runtime_init_tasks: Vec<Sym>,
+    /// The init tasks of the whole program, in the order in which they run.
+    pub init_tasks: Vec<Sym>,
+    /// The value of `runtime.buildVersion`, for `go version`.
+    pub go_version: String,
+    /// The value of `runtime.modinfo`, markers included, for `go version -m`.
+    pub module_info: Vec<u8>,
+    /// `-buildid`. By default it is a hash of the contents; an empty one is left out.
+    pub build_id: Option<String>,
+    /// `-s`.
+    pub omit_symbols: bool,
+    /// `-w`.
+    pub omit_dwarf: bool,
+    /// The program has the race detector, whose runtime reserves twice the stack for `nosplit` chains.
+    pub race: bool,
+}
+
+const ENTRY: &str = "_rt0_amd64_linux";
+const UNREACHABLE_METHOD: &str = "runtime.unreachableMethod";
+
+impl Options {
+    /// The symbols from which to search for what the program needs.
+    pub fn roots(&self) -> Vec<Sym> {
+        let tasks = self.runtime_init_tasks.iter().chain(&self.init_tasks).copied();
+        [entry(), unreachable_method()].into_iter().chain(tasks).collect()
+    }
+}
+
+/// Whether the linker defines this data symbol, a section's bound, so that it needs no blob.
+///
+/// The linker also fills the Go variables `runtime.firstmoduledata`, `runtime.lastmoduledatap`,
+/// `runtime.runtime_inittasks`, `runtime.disableMemoryProfiling` and `go:fipsinfo`. Those come as
+/// ordinary zero blobs, which it knows by name.
+pub fn defines(name: Name) -> bool {
+    image::is_bound(name.as_str())
+}
+
+/// Writes the executable `output`, whole or not at all. `program` must have no undefined symbols.
+pub fn link(program: &Reached, options: &Options, output: &Path) -> Result<(), Vec<Diagnostic>> {
+    let made = Table::new();
+    let image = Image::lay_out(program, options, &made)?;
+    nosplit::check(&image, options)?;
+    write::executable(&image, options, output).map_err(|error| vec![error])
+}
+
+fn entry() -> Sym {
+    Sym::named(Name::new(ENTRY), Abi::Stack)
+}
+
+fn unreachable_method() -> Sym {
+    Sym::named(Name::new(UNREACHABLE_METHOD), Abi::Internal)
+}

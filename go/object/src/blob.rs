@@ -54,8 +54,8 @@ pub enum RelocKind {
 pub struct Reloc {
     pub offset: u32,
     pub kind: RelocKind,
-    /// A weak reference does not make its target reachable. If nothing else does, an offset becomes
-    /// -1, and an address becomes that of `runtime.unreachableMethod`.
+    /// A weak reference does not make its target reachable. If nothing else does, a type offset
+    /// becomes 0, a text offset -1, and an address that of `runtime.unreachableMethod`.
     pub weak: bool,
     pub target: Sym,
     pub addend: i64,

@@ -1,0 +1,118 @@
+//! `moduledata`, the lists that it points at, and the other variables that the linker fills.
+
+use gust_abi::module::{MODULE_FIELDS, ModuleField};
+use gust_base::Name;
+use gust_object::{Blob, BlobFlags, RelocKind, Sym, push_varint};
+use rayon::prelude::*;
+
+use crate::Options;
+use crate::bytes::{Put, Record, table};
+use crate::image::{Image, OutputSection, Part};
+
+const MODULE: &str = "runtime.firstmoduledata";
+const LAST_MODULE: &str = "runtime.lastmoduledatap";
+const RUNTIME_TASKS: &str = "runtime.runtime_inittasks";
+const NO_MEMORY_PROFILE: &str = "runtime.disableMemoryProfiling";
+
+/// Variables that Go code declares, and whose contents come from the linker.
+pub(crate) const FILLED_VARIABLES: [&str; 4] = [MODULE, LAST_MODULE, RUNTIME_TASKS, NO_MEMORY_PROFILE];
+
+/// Adds the tables to an image that has all the program's blobs but the `filled` variables.
+pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &Blob)]) {
+    let addresses = |targets: &[Sym]| Record::list(RelocKind::Address, targets.iter().copied());
+    image.add(Part::TypeLinks, type_links(image));
+    image.add(Part::ItabLinks, itab_links(image));
+    image.add(Part::ReadOnly, collector_program("runtime.gcdata", image.section(Part::Data)));
+    image.add(Part::ReadOnly, collector_program("runtime.gcbss", image.section(Part::Bss)));
+    image.add(Part::ReadOnly, addresses(&options.init_tasks).into_blob("go:main.inittasks"));
+    image.add(Part::ReadOnly, addresses(&options.runtime_init_tasks).into_blob("go:runtime.inittasks"));
+    image.add(Part::BuildInfo, build_info(options));
+    image.mark("runtime.covctrs", Part::PlainBss, 0);
+    image.mark("runtime.ecovctrs", Part::PlainBss, 0);
+
+    let sym_of = |name: &str| {
+        let name = Name::new(name);
+        filled.iter().find(|(_, blob)| blob.name == name).map_or(Sym::data(name), |&(sym, _)| sym)
+    };
+    image.add_as(Part::Module, sym_of(MODULE), module_data(image));
+    image.add_as(Part::PlainData, sym_of(LAST_MODULE), addresses(&[sym_of(MODULE)]).into_blob(LAST_MODULE));
+    let mut tasks = Record::default();
+    tasks.slice_of("go:runtime.inittasks", options.runtime_init_tasks.len() as u64);
+    image.add_as(Part::PlainData, sym_of(RUNTIME_TASKS), tasks.into_blob(RUNTIME_TASKS));
+
+    // Sampling allocations is wasted on a program that cannot read the samples.
+    let reader = Name::new("runtime.memProfileInternal");
+    let is_unread = image.section(Part::Text).pieces.iter().all(|piece| piece.blob.name != reader);
+    let flag = table(NO_MEMORY_PROFILE, 1, vec![u8::from(is_unread)]);
+    image.add_as(Part::PlainData, sym_of(NO_MEMORY_PROFILE), flag);
+}
+
+/// Reflection searches this list by type string before it makes a type of its own.
+fn type_links(image: &Image) -> Blob {
+    let pieces = image.section(Part::ReadOnly).pieces.iter();
+    let mut types: Vec<_> =
+        pieces.filter_map(|piece| Some((piece.blob.typelink?.as_bytes(), piece.sym))).collect();
+    types.par_sort_by_key(|&(string, _)| string);
+    Record::list(RelocKind::TypesOffset, types.into_iter().map(|(_, sym)| sym)).into_blob("runtime.typelink")
+}
+
+fn itab_links(image: &Image) -> Blob {
+    let pieces = image.section(Part::ReadOnly).pieces.iter();
+    let itabs = pieces.filter(|piece| piece.blob.flags.contains(BlobFlags::ITAB));
+    Record::list(RelocKind::Address, itabs.map(|piece| piece.sym)).into_blob("runtime.itablink")
+}
+
+/// The program that expands to a bit for each word of `section`, set where it can hold a pointer.
+fn collector_program(name: &str, section: &OutputSection) -> Blob {
+    /// The most whole bytes that one literal instruction can carry.
+    const RUN_BYTES: usize = 15;
+    let words = (section.size / 8) as usize;
+    let mut mask = vec![0u8; words.div_ceil(8) + 1];
+    for piece in &section.pieces {
+        let first = (piece.offset / 8) as usize;
+        let own_bytes = piece.blob.size.div_ceil(64) as usize;
+        for (index, &bits) in piece.blob.pointer_mask.iter().take(own_bytes).enumerate() {
+            let [low, high] = (u16::from(bits) << (first % 8)).to_le_bytes();
+            mask[first / 8 + index] |= low;
+            mask[first / 8 + index + 1] |= high;
+        }
+    }
+    let mut program = Vec::new();
+    for (index, run) in mask[..words.div_ceil(8)].chunks(RUN_BYTES).enumerate() {
+        program.push((words - index * RUN_BYTES * 8).min(RUN_BYTES * 8) as u8);
+        program.extend_from_slice(run);
+    }
+    program.push(0);
+    table(name, 1, program)
+}
+
+/// What `go version -m` and `debug/buildinfo` read.
+fn build_info(options: &Options) -> Blob {
+    const POINTER_SIZE: u8 = 8;
+    const STRINGS_INLINE: u8 = 2;
+    let mut bytes = b"\xff Go buildinf:".to_vec();
+    bytes.extend([POINTER_SIZE, STRINGS_INLINE]);
+    bytes.pad_to(32);
+    for string in [options.go_version.as_bytes(), &options.module_info] {
+        push_varint(&mut bytes, string.len() as u64);
+        bytes.extend_from_slice(string);
+    }
+    bytes.pad_to(16);
+    table("go:buildinfo", 16, bytes)
+}
+
+fn module_data(image: &Image) -> Blob {
+    let mut record = Record::default();
+    for field in MODULE_FIELDS {
+        match *field {
+            ModuleField::Address(name) => record.address_of(name),
+            ModuleField::Slice(name, element) => record.slice_of(name, image.size_of(name) / element),
+            ModuleField::FunctionIndex => {
+                record.slice_of("runtime.functab", image.section(Part::Text).pieces.len() as u64 + 1);
+            }
+            ModuleField::Unset(words) => (0..words).for_each(|_| record.bytes.put_u64(0)),
+            ModuleField::One => record.bytes.put_u64(1),
+        }
+    }
+    record.into_blob(MODULE)
+}

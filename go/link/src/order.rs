@@ -1,0 +1,79 @@
+//! Which section holds each blob, and in what order.
+
+use std::cmp::Ordering;
+use std::hash::BuildHasher;
+
+use gust_object::{Abi, Blob, BlobFlags, Section, Sym};
+use rayon::prelude::*;
+
+use crate::image::{Part, Piece};
+
+/// Within a section, blobs of one rank lie together, in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// Variables of size zero, which share the address of `runtime.zerobase`.
+    Empty,
+    ZeroBase,
+    /// The runtime reads every itab at start-up, so they should share few pages.
+    Itab,
+    Type,
+    Ordinary,
+}
+
+struct Keyed<'a> {
+    rank: Rank,
+    /// Stands in for the name where neighbours do not matter: type names are long and much alike.
+    hash: u64,
+    name: &'static [u8],
+    piece: Piece<'a>,
+}
+
+/// The section for one of the program's blobs.
+pub(crate) fn part_of(blob: &Blob) -> Part {
+    match blob.section {
+        Section::Text => Part::Text,
+        Section::Types | Section::ReadOnly => Part::ReadOnly,
+        Section::Data => {
+            let has_pointers = blob.pointer_mask.iter().any(|&bits| bits != 0);
+            let is_zero = blob.relocs.is_empty() && blob.bytes.iter().all(|&byte| byte == 0);
+            match (is_zero, has_pointers) {
+                (false, false) => Part::PlainData,
+                (false, true) => Part::Data,
+                (true, true) => Part::Bss,
+                (true, false) => Part::PlainBss,
+            }
+        }
+    }
+}
+
+/// Orders one section's blobs. Ordering by name keeps each package together.
+pub(crate) fn sorted<'a>(blobs: &[(Sym, &'a Blob)]) -> Vec<Piece<'a>> {
+    let mut keyed: Vec<_> = blobs.par_iter().with_min_len(1024).map(|&(sym, blob)| key(sym, blob)).collect();
+    keyed.par_sort_unstable_by(|a, b| {
+        let by_name = (a.rank, a.hash, a.name).cmp(&(b.rank, b.hash, b.name));
+        by_name.then_with(|| compare_namesakes(a.piece.blob, b.piece.blob))
+    });
+    keyed.into_iter().map(|keyed| keyed.piece).collect()
+}
+
+fn key(sym: Sym, blob: &Blob) -> Keyed<'_> {
+    let name = blob.name.as_bytes();
+    let rank = match blob.section {
+        Section::Types if blob.flags.contains(BlobFlags::ITAB) => Rank::Itab,
+        Section::Types => Rank::Type,
+        Section::Data if blob.size == 0 => Rank::Empty,
+        Section::Data if name == b"runtime.zerobase" => Rank::ZeroBase,
+        _ => Rank::Ordinary,
+    };
+    let is_scattered = blob.section == Section::Types;
+    let hash = if is_scattered { foldhash::fast::FixedState::default().hash_one(name) } else { 0 };
+    Keyed { rank, hash, name, piece: Piece { sym, blob, offset: 0 } }
+}
+
+fn compare_namesakes(a: &Blob, b: &Blob) -> Ordering {
+    let key = |blob: &Blob| {
+        let func = blob.func.as_deref();
+        (func.map(|func| (func.abi == Some(Abi::Stack), func.start_line)), blob.size)
+    };
+    key(a).cmp(&key(b)).then_with(|| a.bytes.cmp(&b.bytes))
+}
