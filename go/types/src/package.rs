@@ -1,0 +1,225 @@
+//! Packages: their files, imports and scope.
+
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+
+use gust_base::{Diagnostic, HashMap, Name, Table, name};
+use gust_syntax::{File, Node, NodeId};
+
+use crate::{Body, ObjId, check, universe};
+
+static PACKAGES: Table<Package> = Table::new();
+
+gust_base::entity! {
+    /// One variant of a package. The order of ids depends on scheduling, so it must not reach output.
+    pub struct PkgId;
+}
+
+/// What a package is made from.
+pub struct PackageSource {
+    /// The path that its symbols bear: `main` for a command.
+    pub path: Name,
+    /// The files in the order in which Go's compiler gets them, free of syntax errors.
+    pub files: Vec<&'static File>,
+    /// The package that each path, as the files write it, stands for. `unsafe` need not be listed.
+    pub imports: Vec<(Name, PkgId)>,
+    /// The `N` of the module's language version `go1.N`.
+    pub go_minor_version: u32,
+    /// Whether functions may lack bodies, as they may if there are assembly or C files.
+    pub allows_missing_bodies: bool,
+}
+
+/// An assignment that initializes package-level variables.
+#[derive(Clone, Debug)]
+pub struct Initializer {
+    /// More than one only if `value` has several results. Blank variables are objects too.
+    pub vars: Vec<ObjId>,
+    /// The expression, in [`Self::body`].
+    pub value: NodeId,
+}
+
+impl Initializer {
+    /// The checked declaration that holds the expression.
+    pub fn body(&self) -> &'static Body {
+        self.vars[0].body().expect("an initialized variable has a body")
+    }
+}
+
+/// What a package declares. It is collected without resolving anything.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub scope: HashMap<Name, ObjId>,
+    pub objects: Vec<ObjId>,
+    pub init_functions: Vec<ObjId>,
+    /// Sorted by object, which is source order.
+    pub linknames: Vec<(ObjId, Name)>,
+    pub file_scopes: Vec<check::FileScope>,
+}
+
+pub(crate) struct Package {
+    pub source: PackageSource,
+    name: Name,
+    imports: Vec<PkgId>,
+    pub contents: OnceLock<Contents>,
+    pub diagnostics: Mutex<Vec<Diagnostic>>,
+    init_order: OnceLock<Vec<Initializer>>,
+    local_types: OnceLock<Vec<(u32, u32)>>,
+}
+
+impl PkgId {
+    /// The newest language version, `go1.26`.
+    pub const GO_MINOR_VERSION: u32 = 26;
+
+    /// Registers a package and collects its declarations. Its imports must have been registered, but
+    /// need not have been checked.
+    pub fn create(source: PackageSource) -> Self {
+        let name = source.files.first().map_or(source.path, |file| file.package);
+        let pkg = Self::register(name, source);
+        pkg.data().contents.get_or_init(|| check::collect(pkg));
+        pkg
+    }
+
+    fn register(name: Name, source: PackageSource) -> Self {
+        let mut imports: Vec<_> = source.imports.iter().map(|&(_, pkg)| pkg).collect();
+        imports.sort_by_key(|pkg| pkg.path().as_bytes());
+        imports.dedup();
+        Self::new(PACKAGES.push(Package {
+            source,
+            name,
+            imports,
+            contents: OnceLock::new(),
+            diagnostics: Mutex::default(),
+            init_order: OnceLock::new(),
+            local_types: OnceLock::new(),
+        }))
+    }
+
+    /// Package `unsafe`. It has no files and needs no checking.
+    pub fn unsafe_package() -> Self {
+        static UNSAFE: LazyLock<PkgId> = LazyLock::new(|| {
+            let source = PackageSource {
+                path: name!("unsafe"),
+                files: Vec::new(),
+                imports: Vec::new(),
+                go_minor_version: PkgId::GO_MINOR_VERSION,
+                allows_missing_bodies: true,
+            };
+            let pkg = PkgId::register(source.path, source);
+            pkg.data()
+                .contents
+                .get_or_init(|| Contents { scope: universe::unsafe_scope(pkg), ..Contents::default() });
+            pkg
+        });
+        *UNSAFE
+    }
+
+    /// Resolves every package-level declaration, and says whether no error has been found so far. Call
+    /// it once, after that of each import has returned. [`Self::check_bodies`] gives the errors.
+    pub fn check_declarations(self) -> bool {
+        check::declarations(self);
+        self.diagnostics().is_empty()
+    }
+
+    /// Checks the function bodies and initializers, in parallel, and then what needs all of them. It
+    /// does not need the bodies of other packages. Returns all of the package's errors, sorted.
+    pub fn check_bodies(self) -> Vec<Diagnostic> {
+        check::bodies(self);
+        let mut diagnostics = self.diagnostics().clone();
+        Diagnostic::sort(&mut diagnostics);
+        diagnostics
+    }
+
+    pub(crate) fn diagnostics(self) -> std::sync::MutexGuard<'static, Vec<Diagnostic>> {
+        self.data().diagnostics.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub(crate) fn data(self) -> &'static Package {
+        &PACKAGES[self.index()]
+    }
+
+    #[inline]
+    pub(crate) fn contents(self) -> &'static Contents {
+        self.data().contents.get().expect("a package is collected when it is created")
+    }
+
+    /// The path that its symbols bear.
+    #[inline]
+    pub fn path(self) -> Name {
+        self.data().source.path
+    }
+
+    /// The name in its package clauses.
+    pub fn name(self) -> Name {
+        self.data().name
+    }
+
+    /// The syntax trees.
+    pub fn files(self) -> &'static [&'static File] {
+        &self.data().source.files
+    }
+
+    /// The packages that it imports, sorted by path.
+    pub fn imports(self) -> &'static [Self] {
+        &self.data().imports
+    }
+
+    /// The package-level constant, variable, type or function called `name`.
+    #[inline]
+    pub fn lookup(self, name: Name) -> Option<ObjId> {
+        self.contents().scope.get(&name).copied()
+    }
+
+    /// All top-level objects in source order, with methods, `init` functions and blank ones.
+    pub fn objects(self) -> &'static [ObjId] {
+        &self.contents().objects
+    }
+
+    /// The `init` functions, in the order in which they run.
+    pub fn init_functions(self) -> &'static [ObjId] {
+        &self.contents().init_functions
+    }
+
+    /// The initializers of package-level variables, in the order in which they run.
+    pub fn init_order(self) -> &'static [Initializer] {
+        let slot = &self.data().init_order;
+        if slot.get().is_none() {
+            let order = check::init_order(self);
+            slot.get_or_init(|| order);
+        }
+        slot.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Each object that a `//go:linkname` names, in source order, with its [`ObjId::linkname`].
+    pub fn linknames(self) -> &'static [(ObjId, Name)] {
+        &self.contents().linknames
+    }
+
+    /// The `N` of the language version `go1.N` of one of its files.
+    pub fn go_minor_version(self, file: &File) -> u32 {
+        // Build constraints chose versions before they could change the language.
+        file.go_minor_version.map_or(self.data().source.go_minor_version, |version| version.max(21))
+    }
+
+    /// The file index and offset of each defined type inside a function, in order.
+    pub(crate) fn local_types(self) -> &'static [(u32, u32)] {
+        self.data().local_types.get_or_init(|| {
+            let mut places = Vec::new();
+            for (index, file) in self.files().iter().enumerate() {
+                for decl in &file.decls {
+                    for id in decl.nodes.ids().filter(|&id| id != decl.node) {
+                        if let Node::TypeDecl { name, alias: false, .. } = file[id] {
+                            places.push((index as u32, file.offset(name)));
+                        }
+                    }
+                }
+            }
+            places.sort_unstable();
+            places
+        })
+    }
+
+    /// Whether this package is or imports another package with the name of `other`.
+    pub(crate) fn sees_namesake_of(self, other: Self) -> bool {
+        self.imports().iter().chain([&self]).any(|&pkg| pkg != other && pkg.name() == other.name())
+    }
+}
