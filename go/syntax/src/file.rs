@@ -47,7 +47,7 @@ pub struct Import {
 pub struct Decl {
     pub node: NodeId,
     /// Covers `node`, which is the last, and everything under it. A function's body comes after its
-    /// receiver, name and signature.
+    /// receiver, name and signature. A few `Empty` nodes in the range may belong to no parent.
     pub nodes: NodeRange,
 }
 
@@ -143,6 +143,29 @@ impl Index<List> for File {
 }
 
 impl File {
+    pub(crate) fn empty(id: FileId) -> Self {
+        Self {
+            id,
+            package: gust_base::name!("_"),
+            package_offset: 0,
+            go_minor_version: None,
+            imports: Vec::new(),
+            decls: Vec::new(),
+            linknames: Vec::new(),
+            cgo_directives: Vec::new(),
+            debug_settings: Vec::new(),
+            embeds: Vec::new(),
+            nodes: Vec::new(),
+            offsets: Vec::new(),
+            pool: vec![NodeId::new(0)],
+        }
+    }
+
+    /// Whether the file imports `path`.
+    pub fn has_import(&self, path: &str) -> bool {
+        self.imports.iter().any(|import| import.path.as_str() == path)
+    }
+
     /// The node `id`.
     #[inline]
     pub fn node(&self, id: NodeId) -> Node {
@@ -221,7 +244,8 @@ impl File {
     pub fn literal_text(&self, id: NodeId) -> &'static str {
         let Node::Lit { len, .. } = self[id] else { panic!("the node is not a literal") };
         let bytes = &self.id.source().text[self.offset(id) as usize..][..len as usize];
-        str::from_utf8(bytes).expect("the scanner accepts only UTF-8")
+        // Only a file with syntax errors holds anything but UTF-8.
+        str::from_utf8(bytes).unwrap_or("\"\u{fffd}\"")
     }
 
     /// The expression inside any parentheses.

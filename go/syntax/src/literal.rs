@@ -6,7 +6,11 @@ use std::borrow::Cow;
 pub fn string_value(text: &str) -> Cow<'_, [u8]> {
     let mut body = &text[1..text.len() - 1];
     if text.starts_with('`') {
-        return if body.contains('\r') { body.replace('\r', "").into_bytes().into() } else { body.as_bytes().into() };
+        return if body.contains('\r') {
+            body.replace('\r', "").into_bytes().into()
+        } else {
+            body.as_bytes().into()
+        };
     }
     if !body.contains('\\') {
         return body.as_bytes().into();
@@ -16,7 +20,9 @@ pub fn string_value(text: &str) -> Cow<'_, [u8]> {
         value.extend_from_slice(plain.as_bytes());
         let (code, len) = escape_value(escape);
         match char::from_u32(code) {
-            Some(rune) if escape.starts_with(['u', 'U']) => value.extend(rune.encode_utf8(&mut [0; 4]).bytes()),
+            Some(rune) if escape.starts_with(['u', 'U']) => {
+                value.extend(rune.encode_utf8(&mut [0; 4]).bytes())
+            }
             _ => value.push(code as u8),
         }
         body = &escape[len..];
@@ -53,4 +59,40 @@ fn escape_value(text: &str) -> (u32, usize) {
         quoted => quoted,
     };
     (byte.into(), 1)
+}
+
+/// `text` as a string literal, as Go's `%q` writes it.
+pub fn quote(text: impl AsRef<[u8]>) -> String {
+    let mut quoted = String::from('"');
+    for chunk in text.as_ref().utf8_chunks() {
+        chunk.valid().chars().for_each(|character| push_escaped(&mut quoted, character, '"'));
+        quoted.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
+    }
+    quoted + "\""
+}
+
+/// `character` as a rune literal, as Go's `%q` writes it.
+pub fn quote_rune(character: char) -> String {
+    let mut quoted = String::from('\'');
+    push_escaped(&mut quoted, character, '\'');
+    quoted + "'"
+}
+
+fn push_escaped(out: &mut String, character: char, delimiter: char) {
+    let code = u32::from(character);
+    match code {
+        _ if character == delimiter || character == '\\' => out.extend(['\\', character]),
+        _ if crate::unicode::is_print(character) => out.push(character),
+        7..=13 => out.extend(['\\', b"abtnvfr"[code as usize - 7].into()]),
+        0..0x80 => out.push_str(&format!("\\x{code:02x}")),
+        0x80..0x1_0000 => out.push_str(&format!("\\u{code:04x}")),
+        _ => out.push_str(&format!("\\U{code:08x}")),
+    }
+}
+
+/// Splits off the string literal that `text` starts with, and returns its value and the rest.
+/// Unlike [`string_value`], it accepts any text.
+pub fn split_quoted(text: &str) -> Option<(Cow<'_, [u8]>, &str)> {
+    let (literal, rest) = text.split_at(crate::scanner::string_literal_len(text.as_bytes())?);
+    Some((string_value(literal), rest))
 }

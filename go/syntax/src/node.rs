@@ -49,36 +49,81 @@ pub enum Node {
     // Expressions.
     Ident(Name),
     /// The text is the `len` bytes from the node's offset; see [`crate::literal`].
-    Lit { kind: LitKind, len: u32 },
+    Lit {
+        kind: LitKind,
+        len: u32,
+    },
     /// At the `{`. `ty` is absent where it is elided; `close` is the offset of the `}`.
-    CompositeLit { ty: Option<NodeId>, elems: List, close: u32 },
+    CompositeLit {
+        ty: Option<NodeId>,
+        elems: List,
+        close: u32,
+    },
     /// An element of a composite literal, at the `:`.
-    KeyValue { key: NodeId, value: NodeId },
+    KeyValue {
+        key: NodeId,
+        value: NodeId,
+    },
     /// `ty` is a `FuncType` and `body` a `Block`.
-    FuncLit { ty: NodeId, body: NodeId },
+    FuncLit {
+        ty: NodeId,
+        body: NodeId,
+    },
     Paren(NodeId),
     /// At the `.`; `sel` is an `Ident`.
-    Selector { x: NodeId, sel: NodeId },
+    Selector {
+        x: NodeId,
+        sel: NodeId,
+    },
     /// Indexing or instantiation, at the `[`. There is at least one index.
-    Index { x: NodeId, indices: List },
+    Index {
+        x: NodeId,
+        indices: List,
+    },
     /// At the `[`.
-    Slice { x: NodeId, low: Option<NodeId>, high: Option<NodeId>, max: Option<NodeId>, full: bool },
+    Slice {
+        x: NodeId,
+        low: Option<NodeId>,
+        high: Option<NodeId>,
+        max: Option<NodeId>,
+        full: bool,
+    },
     /// `x.(ty)`, at the `.`.
-    Assert { x: NodeId, ty: NodeId },
+    Assert {
+        x: NodeId,
+        ty: NodeId,
+    },
     /// `name := x.(type)`, at the `.`. Anywhere but as the guard of a `TypeSwitch` it is an error,
     /// which the type checker reports.
-    TypeGuard { name: Option<NodeId>, x: NodeId },
+    TypeGuard {
+        name: Option<NodeId>,
+        x: NodeId,
+    },
     /// A pointer type is `Unary` with [`UnaryOp::Deref`].
-    Unary { op: UnaryOp, x: NodeId },
+    Unary {
+        op: UnaryOp,
+        x: NodeId,
+    },
     /// At the operator. A union of types is `Binary` with [`BinaryOp::Or`]. Chains nest to the left
     /// without limit, so follow `x` in a loop rather than by recursion.
-    Binary { op: BinaryOp, x: NodeId, y: NodeId },
+    Binary {
+        op: BinaryOp,
+        x: NodeId,
+        y: NodeId,
+    },
     /// A call or conversion, at the `(`. `dots` tells that `...` follows the last argument.
-    Call { fun: NodeId, args: List, dots: bool },
+    Call {
+        fun: NodeId,
+        args: List,
+        dots: bool,
+    },
 
     // Types.
     /// `len` is absent in `[...]elem`.
-    ArrayType { len: Option<NodeId>, elem: NodeId },
+    ArrayType {
+        len: Option<NodeId>,
+        elem: NodeId,
+    },
     SliceType(NodeId),
     /// `...elem`, the type of a parameter.
     DotsType(NodeId),
@@ -87,30 +132,64 @@ pub enum Node {
     /// Holds `Field`s: a method has one name and a `FuncType`, an embedded element has no name.
     InterfaceType(List),
     /// The lists hold `Field`s. Only a function declaration has type parameters.
-    FuncType { type_params: List, params: List, results: List },
-    MapType { key: NodeId, value: NodeId },
-    ChanType { dir: ChanDir, elem: NodeId },
+    FuncType {
+        type_params: List,
+        params: List,
+        results: List,
+    },
+    MapType {
+        key: NodeId,
+        value: NodeId,
+    },
+    ChanType {
+        dir: ChanDir,
+        elem: NodeId,
+    },
     /// Fields or parameters that share a type. `names` holds `Ident`s, and is empty for an embedded
     /// field or an unnamed parameter. `tag` is a string `Lit`.
-    Field { names: List, ty: NodeId, tag: Option<NodeId> },
+    Field {
+        names: List,
+        ty: NodeId,
+        tag: Option<NodeId>,
+    },
 
     // Statements. A local declaration is a `DeclStmt`.
     Empty,
     /// `label` is an `Ident`. At the `:`.
-    Labeled { label: NodeId, stmt: NodeId },
+    Labeled {
+        label: NodeId,
+        stmt: NodeId,
+    },
     /// `close` is the offset of the `}`.
-    Block { stmts: List, close: u32 },
+    Block {
+        stmts: List,
+        close: u32,
+    },
     ExprStmt(NodeId),
     /// At the `<-`.
-    Send { chan: NodeId, value: NodeId },
+    Send {
+        chan: NodeId,
+        value: NodeId,
+    },
     /// Holds `Const`, `Var` or `TypeDecl` nodes.
     DeclStmt(List),
     /// `lhs = rhs`, or `lhs := rhs` if `define`. At the operator.
-    Assign { lhs: List, rhs: List, define: bool },
+    Assign {
+        lhs: List,
+        rhs: List,
+        define: bool,
+    },
     /// `lhs op= rhs`. Without `rhs` it is `lhs++` or `lhs--`. At the operator.
-    OpAssign { op: BinaryOp, lhs: NodeId, rhs: Option<NodeId> },
+    OpAssign {
+        op: BinaryOp,
+        lhs: NodeId,
+        rhs: Option<NodeId>,
+    },
     /// `label` is an `Ident`. The type checker resolves labels and checks the rules for jumps.
-    Branch { kind: BranchKind, label: Option<NodeId> },
+    Branch {
+        kind: BranchKind,
+        label: Option<NodeId>,
+    },
     /// The type checker checks that the operand is a call.
     Go(NodeId),
     /// The type checker checks that the operand is a call.
@@ -118,33 +197,92 @@ pub enum Node {
     Return(List),
     /// `then` is a `Block`; `otherwise` is a `Block` or an `If`. Chains of `else if` have no limit, so
     /// follow `otherwise` in a loop rather than by recursion.
-    If { init: Option<NodeId>, cond: NodeId, then: NodeId, otherwise: Option<NodeId> },
-    For { init: Option<NodeId>, cond: Option<NodeId>, post: Option<NodeId>, body: NodeId },
+    If {
+        init: Option<NodeId>,
+        cond: NodeId,
+        then: NodeId,
+        otherwise: Option<NodeId>,
+    },
+    For {
+        init: Option<NodeId>,
+        cond: Option<NodeId>,
+        post: Option<NodeId>,
+        body: NodeId,
+    },
     /// `for lhs := range x`; `range` is the offset of that keyword. The type checker limits `lhs` to two.
-    Range { lhs: List, define: bool, x: NodeId, body: NodeId, range: u32 },
+    Range {
+        lhs: List,
+        define: bool,
+        x: NodeId,
+        body: NodeId,
+        range: u32,
+    },
     /// `clauses` holds `Clause`s; `close` is the offset of the `}`.
-    Switch { init: Option<NodeId>, tag: Option<NodeId>, clauses: List, close: u32 },
+    Switch {
+        init: Option<NodeId>,
+        tag: Option<NodeId>,
+        clauses: List,
+        close: u32,
+    },
     /// `guard` is a `TypeGuard`.
-    TypeSwitch { init: Option<NodeId>, guard: NodeId, clauses: List, close: u32 },
-    Select { clauses: List, close: u32 },
+    TypeSwitch {
+        init: Option<NodeId>,
+        guard: NodeId,
+        clauses: List,
+        close: u32,
+    },
+    Select {
+        clauses: List,
+        close: u32,
+    },
     /// `cases` holds the expressions or types of a `switch` clause, or the one statement of a `select`
     /// clause, and is empty for `default`. `colon` is the offset of the `:`.
-    Clause { kind: ClauseKind, cases: List, body: List, colon: u32 },
+    Clause {
+        kind: ClauseKind,
+        cases: List,
+        body: List,
+        colon: u32,
+    },
 
     // Declarations: one node for each line of a group, at its first name.
     /// If `inherited`, the source has no type or values, and these are copies of the nodes (and
     /// offsets) of the last line of the group that has them.
-    Const { names: List, ty: Option<NodeId>, values: List, iota: u32, inherited: bool },
+    Const {
+        names: List,
+        ty: Option<NodeId>,
+        values: List,
+        iota: u32,
+        inherited: bool,
+    },
     /// For its `//go:embed` patterns see [`File::embed_patterns`](crate::File::embed_patterns).
-    Var { names: List, ty: Option<NodeId>, values: List },
+    Var {
+        names: List,
+        ty: Option<NodeId>,
+        values: List,
+    },
     /// `type_params` holds `Field`s.
-    TypeDecl { name: NodeId, type_params: List, ty: NodeId, alias: bool },
+    TypeDecl {
+        name: NodeId,
+        type_params: List,
+        ty: NodeId,
+        alias: bool,
+    },
     /// At the token after `func`. `recv` is a `Field`, `ty` a `FuncType`, and `body` a `Block` or
     /// `SkippedBody`.
-    Func { recv: Option<NodeId>, name: NodeId, ty: NodeId, body: Option<NodeId>, pragmas: Pragmas },
+    Func {
+        recv: Option<NodeId>,
+        name: NodeId,
+        ty: NodeId,
+        body: Option<NodeId>,
+        pragmas: Pragmas,
+    },
     /// A function body that the parser was asked to pass over; `close` is the offset of its `}`.
-    SkippedBody { close: u32 },
+    SkippedBody {
+        close: u32,
+    },
 }
+
+const _: () = assert!(size_of::<Node>() == 20);
 
 /// The kind of a basic literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,6 +334,7 @@ macro_rules! spelled {
         }
     };
 }
+pub(crate) use spelled;
 
 spelled! {
     /// The keyword of a jump.

@@ -127,7 +127,9 @@ impl Display for ExprText<'_> {
             Node::Assign { lhs, rhs, define } => {
                 write!(out, "{} {} {}", self.commas(lhs), if define { ":=" } else { "=" }, self.commas(rhs))
             }
-            Node::OpAssign { op, lhs, rhs: Some(rhs) } => write!(out, "{} {op}= {}", self.of(lhs), self.of(rhs)),
+            Node::OpAssign { op, lhs, rhs: Some(rhs) } => {
+                write!(out, "{} {op}= {}", self.of(lhs), self.of(rhs))
+            }
             Node::OpAssign { op, lhs, rhs: None } => write!(out, "{}{op}{op}", self.of(lhs)),
             _ => out.write_str("<bad expr>"),
         }

@@ -47,14 +47,17 @@ impl Node {
             Self::TypeGuard { name: first, x } | Self::ArrayType { len: first, elem: x } => {
                 links!(Optional(first), One(x));
             }
-            Self::Assign { lhs: first, rhs: second, .. } | Self::Clause { cases: first, body: second, .. } => {
+            Self::Assign { lhs: first, rhs: second, .. }
+            | Self::Clause { cases: first, body: second, .. } => {
                 links!(Many(first), Many(second));
             }
             Self::Const { names, ty, values, .. } | Self::Var { names, ty, values } => {
                 links!(Many(names), Optional(ty), Many(values));
             }
             Self::CompositeLit { ty, elems, .. } => links!(Optional(ty), Many(elems)),
-            Self::Slice { x, low, high, max, .. } => links!(One(x), Optional(low), Optional(high), Optional(max)),
+            Self::Slice { x, low, high, max, .. } => {
+                links!(One(x), Optional(low), Optional(high), Optional(max))
+            }
             Self::FuncType { type_params, params, results } => {
                 links!(Many(type_params), Many(params), Many(results));
             }
@@ -69,9 +72,13 @@ impl Node {
             }
             Self::Range { lhs, x, body, .. } => links!(Many(lhs), One(x), One(body)),
             Self::Switch { init, tag, clauses, .. } => links!(Optional(init), Optional(tag), Many(clauses)),
-            Self::TypeSwitch { init, guard, clauses, .. } => links!(Optional(init), One(guard), Many(clauses)),
+            Self::TypeSwitch { init, guard, clauses, .. } => {
+                links!(Optional(init), One(guard), Many(clauses))
+            }
             Self::TypeDecl { name, type_params, ty, .. } => links!(One(name), Many(type_params), One(ty)),
-            Self::Func { recv, name, ty, body, .. } => links!(Optional(recv), One(name), One(ty), Optional(body)),
+            Self::Func { recv, name, ty, body, .. } => {
+                links!(Optional(recv), One(name), One(ty), Optional(body))
+            }
         }
     }
 }
