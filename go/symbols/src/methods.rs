@@ -1,0 +1,45 @@
+//! The functions behind the entries of method sets.
+
+use gust_base::Name;
+use gust_object::{MethodKey, Sym};
+use gust_types::{Member, MemberKind, PkgId, TypeId};
+
+use crate::{Item, MethodName, descriptor, function};
+
+/// The function that takes a `receiver` and then the arguments of its method `member`: the declared one
+/// if that takes exactly this type, and otherwise a wrapper.
+pub fn method(receiver: TypeId, member: &Member) -> Sym {
+    match member.kind {
+        MemberKind::Method { obj, type_args }
+            if member.path.is_empty() && obj.has_pointer_receiver() == receiver.strip_pointer().1 =>
+        {
+            function(obj, type_args)
+        }
+        _ => Item::Wrapper { receiver, method: MethodName { name: member.name, pkg: member.pkg } }.sym(),
+    }
+}
+
+/// The function that takes the data word of an interface that holds a `ty`, and then the arguments of
+/// the method `member` of `ty`.
+pub fn interface_method(ty: TypeId, member: &Member) -> Sym {
+    method(if ty.is_direct_in_interface() { ty } else { ty.pointer_to() }, member)
+}
+
+/// The code of the method value `x.name`, for an `x` of the type that declares the method.
+pub fn method_value(receiver: TypeId, name: Name, pkg: Option<PkgId>) -> Sym {
+    Item::MethodValue { receiver, method: MethodName { name, pkg } }.sym()
+}
+
+/// What a call of an interface's method shares with the methods that it can reach.
+#[inline]
+pub fn method_key(name: Name, signature: TypeId) -> MethodKey {
+    MethodKey { name, signature: descriptor(signature) }
+}
+
+/// Entry `index` of the methods of `itab`, if that is an itab whose type has the method.
+pub fn itab_method(itab: Sym, index: usize) -> Option<Sym> {
+    let Item::Itab { ty, interface } = Item::of(itab)? else { return None };
+    let wanted = interface.interface()?.methods.get(index)?;
+    let member = ty.lookup(wanted.name, wanted.pkg).ok()?;
+    (member.is_in_method_set() && member.ty == wanted.signature).then(|| interface_method(ty, &member))
+}
