@@ -90,8 +90,6 @@ pub enum Item {
         interface: TypeId,
         can_fail: bool,
     },
-    /// What the runtime remembers of a type switch among these interfaces.
-    InterfaceSwitch(TypeList),
     /// Read-only data, identified by its contents.
     Constant(DataId),
     /// This many read-only zero bytes.

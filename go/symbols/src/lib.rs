@@ -18,4 +18,4 @@ pub use item::{Item, MethodName, func_value, function, function_abi, runtime_fun
 pub use link_name::{link_name, object_link_name, package_prefix};
 pub use methods::{interface_method, itab_method, method, method_key, method_value};
 pub use spelling::{link_string, type_hash, type_string};
-pub use types::{descriptor, itab, map_group, mark_pointers, pointer_mask, storage};
+pub use types::{descriptor, itab, layout_descriptor, map_group, mark_pointers, pointer_mask, storage};

@@ -65,11 +65,6 @@ fn item_name(item: Item) -> Name {
         Item::TypeAssert { interface, can_fail } => {
             of_type(if can_fail { "go:typeAssertOk." } else { "go:typeAssert." }, interface)
         }
-        Item::InterfaceSwitch(cases) => {
-            let mut text = b"go:interfaceSwitch".to_vec();
-            push_type_args(&mut text, cases, 0);
-            Name::from_bytes(&text)
-        }
         Item::Constant(data) => data.link_name(),
         Item::Zeros(size) => Name::new(&format!("go:zeros.{size}")),
     }

@@ -24,9 +24,13 @@ pub fn storage(ty: TypeId) -> Sym {
         if ty.pointer_bytes() > MAX_MASKED_BYTES {
             return descriptor(ty);
         }
-        Item::Storage { size: ty.size(), align: ty.align() as u8, mask: Name::from_bytes(&pointer_mask(ty)) }
-            .sym()
+        layout_descriptor(ty.size(), ty.align() as u32, &pointer_mask(ty))
     })
+}
+
+/// The [`storage`] descriptor of a layout, whose `mask` is as [`pointer_mask`] gives it.
+pub fn layout_descriptor(size: u64, align: u32, mask: &[u8]) -> Sym {
+    Item::Storage { size, align: align as u8, mask: Name::from_bytes(mask) }.sym()
 }
 
 /// The itab of the concrete type `ty` in `interface`, which has methods.
