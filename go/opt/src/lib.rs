@@ -1,1 +1,5 @@
 //! The SSA optimizer.
+
+pub mod escape;
+pub mod expand;
+pub mod inline;

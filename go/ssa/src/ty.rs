@@ -110,7 +110,6 @@ impl Ty {
             scalars: match length {
                 0 => 0,
                 1 => element.scalar_count(),
-                _ if size == 0 => 0,
                 _ => u32::MAX,
             },
         })
