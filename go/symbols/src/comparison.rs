@@ -78,31 +78,45 @@ fn classify(ty: TypeId) -> Comparison {
 
 /// The closure record of the function that compares two values of `ty`, if it is comparable.
 pub fn equal_closure(ty: TypeId) -> Option<Sym> {
-    (comparison(ty) != Comparison::None).then(|| closure(ty, Item::Equal(ty), |[equal, _]| equal))
+    ty.is_comparable().then(|| closure(ty, equal_function(ty), name!("runtime.memequal_varlen")))
 }
 
 /// The closure record of the function that hashes a value of the comparable type `ty`.
 pub fn hash_closure(ty: TypeId) -> Sym {
-    closure(ty, Item::Hash(ty), |[_, hash]| hash)
+    closure(ty, hash_function(ty), name!("runtime.memhash_varlen"))
+}
+
+fn closure(ty: TypeId, function: Option<Sym>, for_any_size: Name) -> Sym {
+    let sized = || Item::SizedFuncValue { function: runtime_function(for_any_size), size: ty.size() }.sym();
+    function.map_or_else(sized, func_value)
+}
+
+/// The function that compares two values of `ty`, given their addresses; `None` for plain memory of a
+/// size for which the runtime has none.
+pub fn equal_function(ty: TypeId) -> Option<Sym> {
+    function(ty, Item::Equal(ty), |[equal, _]| equal)
+}
+
+/// The function that hashes a `ty`, given its address and a seed; `None` as for [`equal_function`].
+pub fn hash_function(ty: TypeId) -> Option<Sym> {
+    function(ty, Item::Hash(ty), |[_, hash]| hash)
 }
 
 /// `choose` takes one of the runtime's functions for comparing and for hashing.
-fn closure(ty: TypeId, generated: Item, choose: fn([Name; 2]) -> Name) -> Sym {
+fn function(ty: TypeId, generated: Item, choose: fn([Name; 2]) -> Name) -> Option<Sym> {
     macro_rules! pair {
         ($equal:literal, $hash:literal) => {
             runtime_function(choose([name!(concat!("runtime.", $equal)), name!(concat!("runtime.", $hash))]))
         };
     }
-    func_value(match (comparison(ty), ty.size()) {
+    Some(match (comparison(ty), ty.size()) {
         (_, 0) => pair!("memequal0", "memhash0"),
         (Comparison::Memory, 1) => pair!("memequal8", "memhash8"),
         (Comparison::Memory, 2) => pair!("memequal16", "memhash16"),
         (Comparison::Memory, 4) => pair!("memequal32", "memhash32"),
         (Comparison::Memory, 8) => pair!("memequal64", "memhash64"),
         (Comparison::Memory, 16) => pair!("memequal128", "memhash128"),
-        (Comparison::Memory, size) => {
-            return Item::SizedFuncValue { function: pair!("memequal_varlen", "memhash_varlen"), size }.sym();
-        }
+        (Comparison::Memory, _) => return None,
         (Comparison::Float32, _) => pair!("f32equal", "f32hash"),
         (Comparison::Float64, _) => pair!("f64equal", "f64hash"),
         (Comparison::Complex64, _) => pair!("c64equal", "c64hash"),

@@ -1,7 +1,7 @@
 //! The functions behind the entries of method sets.
 
-use gust_base::Name;
-use gust_object::{MethodKey, Sym};
+use gust_base::{Name, name};
+use gust_object::{MethodKey, Need, Sym};
 use gust_types::{Member, MemberKind, PkgId, TypeId};
 
 use crate::{Item, MethodName, descriptor, function};
@@ -42,4 +42,20 @@ pub fn itab_method(itab: Sym, index: usize) -> Option<Sym> {
     let wanted = interface.interface()?.methods.get(index)?;
     let member = ty.lookup(wanted.name, wanted.pkg).ok()?;
     (member.is_in_method_set() && member.ty == wanted.signature).then(|| interface_method(ty, &member))
+}
+
+/// What a call of `member` keeps, if it may be reflection's `Method` or `MethodByName`. The test is by
+/// signature, so that it sees through any interface. `argument` is the name, if that is constant.
+pub fn reflection_need(member: &Member, argument: Option<Name>) -> Option<Need> {
+    let param = match member.name {
+        name if name == name!("Method") => TypeId::INT,
+        name if name == name!("MethodByName") => TypeId::STRING,
+        _ => return None,
+    };
+    let signature = member.ty.signature()?;
+    let (result, _) = signature.results.iter().next()?.named()?;
+    let is_lookup = signature.params.as_slice() == [param]
+        && result.package()?.path() == name!("reflect")
+        && matches!(result.name().as_str(), "Method" | "Value");
+    is_lookup.then(|| argument.map_or(Need::AllMethods, Need::MethodNamed))
 }
