@@ -1,1 +1,13 @@
 //! The on-disk build cache.
+//!
+//! A [`Store`] maps keys to checksummed entries. It is disposable: a missing, damaged or unwritable
+//! entry is a miss and never an error. A [`pack`] is the encoding of compiled symbols within an entry.
+
+mod key;
+pub mod pack;
+mod store;
+mod trim;
+pub mod wire;
+
+pub use key::{Key, KeyHasher};
+pub use store::Store;
