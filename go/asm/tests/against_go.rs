@@ -1,0 +1,176 @@
+//! Compares the assembler with Go's, on the assembly and the test data in GOROOT.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use gust_asm::{Options, Package, assemble};
+use gust_base::{Diagnostic, Name};
+use gust_object::{Blob, Sym};
+
+fn go(arguments: &[&str]) -> String {
+    let output = Command::new("go").args(arguments).env("CGO_ENABLED", "0").output().unwrap();
+    assert!(output.status.success(), "go {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+fn goroot() -> PathBuf {
+    go(&["env", "GOROOT"]).trim().into()
+}
+
+struct Header(Vec<u8>);
+
+impl Package for Header {
+    fn header(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn argument_maps(&self, _: Name) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn pointer_mask(&self, _: Name) -> Option<Vec<u8>> {
+        Some(Vec::new())
+    }
+}
+
+const DEFINES: [&str; 3] = ["GOOS_linux", "GOARCH_amd64", "GOAMD64_v1"];
+
+fn ours(path: &Path, header: &str, goroot: &Path) -> Result<Vec<(Sym, Blob)>, Vec<Diagnostic>> {
+    let options = Options {
+        prefix: "runtime",
+        include_dirs: &[goroot.join("pkg/include")],
+        defines: &DEFINES.map(String::from),
+        allow_abi_selectors: true,
+        package: &Header(header.into()),
+    };
+    assemble(path, &options)
+}
+
+/// A symbol's bytes, and the offset and addend of each relocation.
+type Contents = (Vec<u8>, Vec<(u32, i64)>);
+
+/// What `go tool asm -S` prints, by symbol. A name may come twice, with two conventions.
+fn theirs(path: &Path, header: &str, goroot: &Path) -> BTreeMap<String, Vec<Contents>> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("go_asm.h"), header).unwrap();
+    let paths = [folder.path(), &goroot.join("pkg/include"), &folder.path().join("o"), path].map(|path| path.display().to_string());
+    let mut arguments = vec!["tool", "asm", "-S", "-p", "runtime", "-I", &paths[0], "-I", &paths[1], "-o", &paths[2]];
+    arguments.extend(DEFINES.iter().flat_map(|name| ["-D", name]));
+    arguments.push(&paths[3]);
+    let mut symbols: BTreeMap<String, Vec<Contents>> = BTreeMap::new();
+    let mut current = String::new();
+    for line in go(&arguments).lines() {
+        let words: Vec<_> = line.split_whitespace().collect();
+        if !line.starts_with('\t') {
+            current = words[0].to_owned();
+            symbols.entry(current.clone()).or_default().push(Contents::default());
+            continue;
+        }
+        let (bytes, relocs) = symbols.get_mut(&current).unwrap().last_mut().unwrap();
+        if words[0] == "rel" {
+            let (offset, size) = words[1].split_once('+').unwrap();
+            let addend = &line[line.rfind(['+', '-']).unwrap()..];
+            relocs.extend((size != "0").then(|| (offset.parse().unwrap(), addend.parse().unwrap())));
+        } else if words[1].len() == 2 {
+            bytes.extend(line[8..8 + 16 * 3].split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()));
+        }
+    }
+    symbols
+}
+
+/// Made-up values for the constants and field offsets that a file might take from `go_asm.h`. Both
+/// assemblers get the same ones, and no package has to be compiled.
+fn made_up_header(path: &Path, goroot: &Path) -> String {
+    let mut header = String::new();
+    let mut tried = 0;
+    while let Err(errors) = ours(path, &header, goroot) {
+        let is_name = |word: &&str| word.contains('_') && word.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let mut names: Vec<_> = errors.iter().filter_map(|error| error.message.split(' ').find(is_name)).collect();
+        names.sort_unstable();
+        names.dedup();
+        assert!(!names.is_empty(), "{}", errors[0]);
+        for name in names {
+            tried += 1;
+            header += &format!("#define {name} {}\n", if name.starts_with("const_") { tried % 8 } else { tried * 8 });
+        }
+    }
+    header
+}
+
+fn differences(path: &Path, header: &str, goroot: &Path) -> Vec<String> {
+    let expected = theirs(path, header, goroot);
+    let blobs = ours(path, header, goroot).unwrap_or_else(|errors| panic!("{errors:#?}"));
+    let describe = |(_, blob): &(Sym, Blob)| {
+        let name = blob.name.as_str().rsplit("<>").next().unwrap();
+        let relocs = blob.relocs.iter().map(|reloc| (reloc.offset, reloc.addend)).collect();
+        let found = (blob.bytes.clone(), relocs);
+        let candidates = &expected[name];
+        let at = found.0.iter().zip(&candidates[0].0).take_while(|(a, b)| a == b).count();
+        let near = |bytes: &[u8]| format!("{:02x?}", bytes.iter().skip(at.saturating_sub(3)).take(12).collect::<Vec<_>>());
+        let place = format!("{}: {name}+{at:#x}", path.display());
+        (!candidates.contains(&found)).then(|| format!("{place}: {} for {}", near(&found.0), near(&candidates[0].0)))
+    };
+    blobs.iter().filter_map(describe).collect()
+}
+
+#[test]
+fn the_standard_library_assembles_to_the_same_bytes() {
+    let goroot = goroot();
+    let listing = go(&["list", "-f", "{{$dir := .Dir}}{{range .SFiles}}{{$dir}}/{{.}}\n{{end}}", "std"]);
+    let files: Vec<_> = listing.lines().map(Path::new).collect();
+    assert!(files.len() > 50);
+    let compare = |path: &&Path| differences(path, &made_up_header(path, &goroot), &goroot);
+    assert_eq!(files.iter().flat_map(compare).collect::<Vec<_>>(), [""; 0], );
+}
+
+fn test_data(goroot: &Path) -> PathBuf {
+    goroot.join("src/cmd/asm/internal/asm/testdata")
+}
+
+/// Each instruction becomes a function, so that a difference is named by its line.
+fn compare_instructions<'a>(instructions: impl Iterator<Item = &'a str>, goroot: &Path) {
+    let instructions: Vec<_> = instructions.collect();
+    let functions = instructions.iter().enumerate().map(|(at, text)| format!("TEXT f{at}_(SB),4,$0\n{text}\n"));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("forms.s");
+    std::fs::write(&path, functions.collect::<String>()).unwrap();
+    let explain = |problem: &str, index: usize| format!("{}: {problem}\n", instructions[index].trim());
+    let problems: String = match ours(&path, "", goroot) {
+        Err(errors) => errors.iter().map(|error| explain(&error.message, error.position.unwrap().line as usize / 2 - 1)).collect(),
+        Ok(_) => (differences(&path, "", goroot).iter().map(|difference| difference.split_once(": f").unwrap().1))
+            .map(|rest| rest.split_once('_').unwrap())
+            .map(|(index, problem)| explain(problem, index.parse().unwrap()))
+            .collect(),
+    };
+    assert!(problems.is_empty(), "{problems}");
+}
+
+#[test]
+fn every_form_in_the_test_data_has_the_same_bytes() {
+    let goroot = goroot();
+    let data = test_data(&goroot);
+    let mut files: Vec<_> = data.join("avx512enc").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.extend(["amd64enc.s", "amd64enc_extra.s"].map(|name| data.join(name)));
+    let text: String = files.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let instructions = text.lines().filter(|line| line.starts_with('\t')).filter_map(|line| line.split("//").next());
+    compare_instructions(instructions.filter(|line| !line.trim().is_empty()), &goroot);
+    assert_eq!(differences(&data.join("amd64.s"), "", &goroot), [""; 0]);
+}
+
+#[test]
+fn what_go_refuses_is_refused() {
+    let goroot = goroot();
+    let text = std::fs::read_to_string(test_data(&goroot).join("amd64error.s")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("wrong.s");
+    let cases = text.lines().filter_map(|line| line.split_once("// ERROR "));
+    let mut count = 0;
+    for (instruction, message) in cases.filter(|(instruction, _)| !instruction.trim().starts_with("//")) {
+        std::fs::write(&path, format!("TEXT f(SB),$0\n{instruction}\n")).unwrap();
+        let errors = ours(&path, "", &goroot).err().unwrap_or_else(|| panic!("{instruction} is accepted"));
+        assert!(errors[0].message.contains(message.trim_matches('"')), "{instruction}: {}", errors[0]);
+        count += 1;
+    }
+    assert!(count > 50);
+}
