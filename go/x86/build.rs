@@ -31,7 +31,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 fn is_wanted(info: &OpCodeInfo) -> bool {
     // These gained VEX forms later, which most processors with the EVEX ones lack.
     let name = format!("{:?}", info.mnemonic());
-    let is_late_vex = info.encoding() == EncodingKind::VEX && ["Vpdp", "Vpmadd52"].iter().any(|stem| name.starts_with(stem));
+    let is_late_vex = info.encoding() == EncodingKind::VEX
+        && ["Vpdp", "Vpmadd52"].iter().any(|stem| name.starts_with(stem));
     info.is_instruction()
         && info.mode64()
         && matches!(info.encoding(), EncodingKind::Legacy | EncodingKind::VEX | EncodingKind::EVEX)
@@ -52,7 +53,13 @@ fn preference(info: &OpCodeInfo, name: &str, kinds: &[String]) -> Preference {
     let stores = kinds.first().is_some_and(|kind| kind.ends_with("_or_mem") || kind.ends_with("_rm"));
     let is_vector_load = name.starts_with("VMOV") && !stores;
     let is_wide = is_wide(info) && name != "VMOVQ";
-    (info.encoding() == EncodingKind::EVEX, is_wide, immediate_bytes, has_modrm && !name.starts_with('V'), is_vector_load)
+    (
+        info.encoding() == EncodingKind::EVEX,
+        is_wide,
+        immediate_bytes,
+        has_modrm && !name.starts_with('V'),
+        is_vector_load,
+    )
 }
 
 fn is_wide(info: &OpCodeInfo) -> bool {
@@ -64,19 +71,24 @@ fn is_wide(info: &OpCodeInfo) -> bool {
 
 /// The form as a Rust expression, unless it has an operand that Plan 9 cannot spell.
 fn describe(info: &OpCodeInfo, name: &str, kinds: &[String]) -> Option<String> {
-    let is_string = kinds.iter().any(|kind| kind.starts_with("seg_r") && kind != "seg_reg" || kind == "es_rDI");
+    let is_string =
+        kinds.iter().any(|kind| kind.starts_with("seg_r") && kind != "seg_reg" || kind == "es_rDI");
     let hides_registers = is_string || matches!(name, "IN" | "OUT");
     let is_implied = |kind: &str| {
-        hides_registers && (kind.contains("_r") && kind.contains(char::is_uppercase) || fixed_register(kind).is_some())
+        hides_registers
+            && (kind.contains("_r") && kind.contains(char::is_uppercase) || fixed_register(kind).is_some())
     };
-    let slots: Vec<_> = kinds.iter().filter(|kind| !is_implied(kind)).map(|kind| slot(kind)).collect::<Option<_>>()?;
+    let slots: Vec<_> =
+        kinds.iter().filter(|kind| !is_implied(kind)).map(|kind| slot(kind)).collect::<Option<_>>()?;
     let mut widths = kinds.iter().filter(|kind| *kind != "dx").filter_map(|kind| general_width(kind));
     let width = widths.next().unwrap_or(info.operand_size());
     let source_width = widths.next().unwrap_or(0);
     let tuple = format!("{:?}", info.tuple_type());
     let (scale, broadcast_scale) = tuple[1..].split_once('b').unwrap_or((&tuple[1..], "0"));
-    let map = ["Normal", "T0F", "T0F38", "T0F3A"].iter().position(|map| *map == format!("{:?}", info.table()))?;
-    let prefix = ["P66", "PF3", "PF2"].iter().position(|prefix| *prefix == format!("{:?}", info.mandatory_prefix()));
+    let map =
+        ["Normal", "T0F", "T0F38", "T0F3A"].iter().position(|map| *map == format!("{:?}", info.table()))?;
+    let prefix =
+        ["P66", "PF3", "PF2"].iter().position(|prefix| *prefix == format!("{:?}", info.mandatory_prefix()));
     let traits = [
         ("WIDE", is_wide(info)),
         ("NARROW", info.operand_size() == 16),
@@ -87,7 +99,8 @@ fn describe(info: &OpCodeInfo, name: &str, kinds: &[String]) -> Option<String> {
         ("ROUNDING", info.can_use_rounding_control()),
         ("SAE", info.can_suppress_all_exceptions()),
     ];
-    let traits: Vec<_> = traits.iter().filter(|(_, holds)| *holds).map(|(name, _)| *name).chain(["0"]).collect();
+    let traits: Vec<_> =
+        traits.iter().filter(|(_, holds)| *holds).map(|(name, _)| *name).chain(["0"]).collect();
     Some(format!(
         "Form {{ slots: &[{}], encoding: Encoding::{}, prefix: {}, map: {map}, opcode: {}, extension: {}, \
          length: {}, traits: {}, width: {width}, source_width: {source_width}, memory_bytes: {}, \

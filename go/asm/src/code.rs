@@ -55,9 +55,16 @@ impl Jump {
 pub(crate) enum Content {
     /// The encoded bytes from the step's start to the next step's.
     Encoded,
-    Jump { kind: Jump, label: usize, is_long: bool },
+    Jump {
+        kind: Jump,
+        label: usize,
+        is_long: bool,
+    },
     Align(u32),
-    PcData { table: usize, value: i32 },
+    PcData {
+        table: usize,
+        value: i32,
+    },
 }
 
 struct Step {
@@ -97,7 +104,8 @@ impl Code {
     }
 
     fn bytes_of(&self, index: usize) -> std::ops::Range<usize> {
-        self.steps[index].start as usize..self.steps.get(index + 1).map_or(self.encoded.len(), |next| next.start as usize)
+        self.steps[index].start as usize
+            ..self.steps.get(index + 1).map_or(self.encoded.len(), |next| next.start as usize)
     }
 
     /// The offset of each step, and then of the end.
@@ -107,7 +115,9 @@ impl Code {
             offsets[index + 1] = match step.content {
                 Content::Jump { kind, is_long, .. } => offsets[index] + kind.size(is_long),
                 Content::Align(align) => offsets[index].next_multiple_of(align),
-                Content::Encoded | Content::PcData { .. } => offsets[index] + self.bytes_of(index).len() as u32,
+                Content::Encoded | Content::PcData { .. } => {
+                    offsets[index] + self.bytes_of(index).len() as u32
+                }
             };
         }
         offsets
@@ -133,7 +143,11 @@ impl Code {
     }
 
     /// The function's bytes and relocations. Its pc tables go into `info`.
-    pub fn finish(mut self, info: &mut FuncInfo, options: &Options) -> Result<(Vec<u8>, Vec<Reloc>), Diagnostic> {
+    pub fn finish(
+        mut self,
+        info: &mut FuncInfo,
+        options: &Options,
+    ) -> Result<(Vec<u8>, Vec<Reloc>), Diagnostic> {
         let offsets = self.relax();
         self.write_tables(&offsets, info, options);
         let mut bytes = Vec::with_capacity(offsets[self.steps.len()] as usize);
@@ -144,7 +158,8 @@ impl Code {
             match step.content {
                 Content::Jump { kind, label, is_long } => {
                     let distance = offsets[self.labels[label]].wrapping_sub(end) as i32;
-                    kind.write(is_long, distance, &mut bytes).ok_or_else(|| step.line.error("loop too far"))?;
+                    kind.write(is_long, distance, &mut bytes)
+                        .ok_or_else(|| step.line.error("loop too far"))?;
                 }
                 Content::Align(_) => gust_x86::push_padding(&mut bytes, (end - offsets[index]) as usize),
                 Content::Encoded | Content::PcData { .. } => {

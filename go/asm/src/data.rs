@@ -37,8 +37,12 @@ impl Data {
             (Argument::Float(value), 4) => bytes.extend((value as f32).to_le_bytes()),
             (Argument::Float(value), 8) => bytes.extend(value.to_le_bytes()),
             (Argument::Float(_), _) => return Err(format!("bad float size for DATA argument: {size}")),
-            (Argument::String(text), _) if text.as_bytes().len() as i64 <= size => bytes.extend(text.as_bytes()),
-            (Argument::String(_), _) => return Err(format!("string is longer than the {size} bytes of its DATA")),
+            (Argument::String(text), _) if text.as_bytes().len() as i64 <= size => {
+                bytes.extend(text.as_bytes())
+            }
+            (Argument::String(_), _) => {
+                return Err(format!("string is longer than the {size} bytes of its DATA"));
+            }
             (Argument::AddressOf(Address { anchor: Anchor::Symbol(target), memory }), 8) => {
                 relocs.push(Reloc::new(offset as u32, RelocKind::Address, target, memory.displacement));
             }

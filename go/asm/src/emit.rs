@@ -38,7 +38,15 @@ impl Emitter {
     /// The caller's labels are those below `labels`.
     pub fn new(labels: usize, line: Line, locals: i32, saves_frame_pointer: bool) -> Self {
         let saved = if saves_frame_pointer { 8 } else { 0 };
-        Self { code: Code::new(labels + 2), line, stack: 0, locals, saved, entry_label: labels, grow_label: labels + 1 }
+        Self {
+            code: Code::new(labels + 2),
+            line,
+            stack: 0,
+            locals,
+            saved,
+            entry_label: labels,
+            grow_label: labels + 1,
+        }
     }
 
     pub fn has_small_frame(&self) -> bool {
@@ -66,20 +74,27 @@ impl Emitter {
     }
 
     /// An instruction as the source has it, some of whose forms stand for other instructions.
-    pub fn written(&mut self, instruction: &Instruction, modifiers: Modifiers, arguments: &[Argument]) -> Outcome<()> {
+    pub fn written(
+        &mut self,
+        instruction: &Instruction,
+        modifiers: Modifiers,
+        arguments: &[Argument],
+    ) -> Outcome<()> {
         use Argument::{AddressOf, Float, Register as Direct, ThreadPointer};
         let name = instruction.name;
-        let mut instead = |name, arguments: &[Argument]| self.encode(&Instruction::known(name), modifiers, arguments);
+        let mut instead =
+            |name, arguments: &[Argument]| self.encode(&Instruction::known(name), modifiers, arguments);
         match (name, arguments) {
             ("MOVQ" | "MOVD" | "MOVL", [ThreadPointer, Direct(_)]) => Ok(()),
             ("MOVQ" | "MOVD", &[AddressOf(address), to]) => instead("LEAQ", &[Argument::Memory(address), to]),
             ("MOVL", &[AddressOf(address), to]) => instead("LEAL", &[Argument::Memory(address), to]),
-            ("MOVSS" | "MOVSD" | "VMOVSS" | "VMOVSD", &[Float(value), to @ Direct(Register { class: Class::Xmm, number: ..16 })])
-                if value.to_bits() == 0 =>
-            {
-                instead("XORPS", &[to, to])
+            (
+                "MOVSS" | "MOVSD" | "VMOVSS" | "VMOVSD",
+                &[Float(value), to @ Direct(Register { class: Class::Xmm, number: ..16 })],
+            ) if value.to_bits() == 0 => instead("XORPS", &[to, to]),
+            (_, &[Float(value), to]) => {
+                self.encode(instruction, modifiers, &[float_constant(name, value)?, to])
             }
-            (_, &[Float(value), to]) => self.encode(instruction, modifiers, &[float_constant(name, value)?, to]),
             ("CMPPD" | "CMPPS" | "CMPSD" | "CMPSS", &[a, b, Argument::Memory(Address { memory, .. })])
                 if memory.base == Base::Zero =>
             {
@@ -89,7 +104,12 @@ impl Emitter {
         }
     }
 
-    fn encode(&mut self, instruction: &Instruction, modifiers: Modifiers, arguments: &[Argument]) -> Outcome<()> {
+    fn encode(
+        &mut self,
+        instruction: &Instruction,
+        modifiers: Modifiers,
+        arguments: &[Argument],
+    ) -> Outcome<()> {
         let invalid = |problem: &str| format!("{problem}: {}", instruction.name);
         let mut operands = SmallVec::<[Operand; 5]>::new();
         let mut reference = None;
@@ -98,14 +118,20 @@ impl Emitter {
                 Argument::Register(register) => Operand::Register(register),
                 Argument::Quad(register) => Operand::Quad(register),
                 Argument::Integer(value) => Operand::Immediate(value),
-                Argument::Memory(address) => Operand::Memory(self.locate(address, &mut reference).map_err(invalid)?),
-                Argument::Label(name) => return Err(format!("illegal or missing addressing mode for symbol {name}")),
+                Argument::Memory(address) => {
+                    Operand::Memory(self.locate(address, &mut reference).map_err(invalid)?)
+                }
+                Argument::Label(name) => {
+                    return Err(format!("illegal or missing addressing mode for symbol {name}"));
+                }
                 _ => return Err(invalid("invalid instruction")),
             });
         }
         self.step(Content::Encoded);
         let encoded = gust_x86::encode(&instruction.mnemonic, modifiers, &operands, &mut self.code.encoded);
-        if let (Some(at), Some((kind, target, mut addend))) = (encoded.map_err(invalid)?.displacement, reference) {
+        if let (Some(at), Some((kind, target, mut addend))) =
+            (encoded.map_err(invalid)?.displacement, reference)
+        {
             if kind == RelocKind::PcRelative {
                 addend -= (self.code.encoded.len() - (at + 4)) as i64;
             }
@@ -116,9 +142,14 @@ impl Emitter {
     }
 
     /// The hardware's view of an address. Sets `reference` if the linker must complete it.
-    fn locate(&self, address: Address, reference: &mut Option<(RelocKind, Sym, i64)>) -> Result<Memory, &'static str> {
+    fn locate(
+        &self,
+        address: Address,
+        reference: &mut Option<(RelocKind, Sym, i64)>,
+    ) -> Result<Memory, &'static str> {
         let Address { anchor, memory } = address;
-        let moved = |by: i32| Memory { displacement: memory.displacement.wrapping_add(i64::from(by)), ..memory };
+        let moved =
+            |by: i32| Memory { displacement: memory.displacement.wrapping_add(i64::from(by)), ..memory };
         let (kind, target) = match anchor {
             Anchor::None => return Ok(memory),
             Anchor::Arguments => return Ok(moved(self.stack.wrapping_add(8))),

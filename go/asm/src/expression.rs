@@ -49,7 +49,9 @@ impl Cursor<'_> {
                 Some(Token::Mark(b'(')) => open += 1,
                 Some(Token::Mark(b'+')) => {}
                 Some(Token::Mark(b'-')) => sign = -sign,
-                Some(Token::Float(value)) => return (0..open).try_for_each(|_| self.expect(b')')).map(|()| sign * value),
+                Some(Token::Float(value)) => {
+                    return (0..open).try_for_each(|_| self.expect(b')')).map(|()| sign * value);
+                }
                 _ => return Err("malformed floating-point constant".into()),
             }
         }
@@ -73,7 +75,9 @@ impl Cursor<'_> {
     fn product(&mut self, depth: u32) -> Outcome<u64> {
         use Token::{Mark, ShiftLeft, ShiftRight};
         let mut value = self.factor(depth)?;
-        while let Some(&operator @ (Mark(b'*' | b'/' | b'%' | b'&') | ShiftLeft | ShiftRight)) = self.0.first() {
+        while let Some(&operator @ (Mark(b'*' | b'/' | b'%' | b'&') | ShiftLeft | ShiftRight)) =
+            self.0.first()
+        {
             self.next();
             let right = self.factor(depth)?;
             let count = u32::try_from(right).unwrap_or(u32::MAX);

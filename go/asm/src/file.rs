@@ -62,7 +62,8 @@ struct File<'a> {
 }
 
 pub(crate) fn assemble(path: &Path, options: &Options) -> Result<Vec<(Sym, Blob)>, Vec<Diagnostic>> {
-    let mut source = Preprocessor::new(path, options).map_err(|problem| vec![Diagnostic::general(problem)])?;
+    let mut source =
+        Preprocessor::new(path, options).map_err(|problem| vec![Diagnostic::general(problem)])?;
     let mut file = File {
         parser: Parser::new(&path.file_name().unwrap_or_default().to_string_lossy(), options),
         operations: HashMap::default(),
@@ -75,7 +76,8 @@ pub(crate) fn assemble(path: &Path, options: &Options) -> Result<Vec<(Sym, Blob)
     let mut blobs = Vec::new();
     if errors.is_empty() {
         for function in &file.functions {
-            blobs.extend(function.assemble(&file.data, options, &mut errors).map(|blob| (function.sym, blob)));
+            blobs
+                .extend(function.assemble(&file.data, options, &mut errors).map(|blob| (function.sym, blob)));
         }
         for &Global { sym, line, flags, size } in &file.globals {
             match file.data.declare(sym, flags, size, options) {
@@ -139,9 +141,12 @@ impl File<'_> {
             _ if word == name!("DATA") => self.datum(&operands),
             _ if word == name!("GLOBL") => self.global(line, &operands),
             _ => {
-                let operation = self.operations.entry(word).or_insert_with(|| Operation::named(word.as_str()));
-                let operation = operation.clone().ok_or_else(|| format!("unrecognized instruction {word:?}"))?;
-                let arguments = operands.iter().map(|tokens| self.parser.argument(tokens)).collect::<Outcome<_>>()?;
+                let operation =
+                    self.operations.entry(word).or_insert_with(|| Operation::named(word.as_str()));
+                let operation =
+                    operation.clone().ok_or_else(|| format!("unrecognized instruction {word:?}"))?;
+                let arguments =
+                    operands.iter().map(|tokens| self.parser.argument(tokens)).collect::<Outcome<_>>()?;
                 self.function(word)?.statements.push(Statement { line, operation, modifiers, arguments });
                 Ok(())
             }
@@ -159,10 +164,16 @@ impl File<'_> {
     }
 
     /// The symbol, flags and last operand of a `TEXT` or `GLOBL`.
-    fn definition<'t>(&mut self, directive: &str, operands: &[&'t [Token]]) -> Outcome<(Sym, i64, &'t [Token])> {
+    fn definition<'t>(
+        &mut self,
+        directive: &str,
+        operands: &[&'t [Token]],
+    ) -> Outcome<(Sym, i64, &'t [Token])> {
         let (symbol, flags, last) = match *operands {
             [symbol, last] => (symbol, 0, last),
-            [symbol, flags, last] => (symbol, whole_integer(flags).map_err(|_| bad_flags(directive, flags))?, last),
+            [symbol, flags, last] => {
+                (symbol, whole_integer(flags).map_err(|_| bad_flags(directive, flags))?, last)
+            }
             _ => return Err(format!("expect two or three operands for {directive}")),
         };
         let (sym, 0) = self.symbol(directive, symbol)? else {
@@ -250,5 +261,9 @@ fn split_operands(tokens: &[Token]) -> Outcome<SmallVec<[&[Token]; 5]>> {
     if operands.len() > 1 && operands.last().is_some_and(|last| last.is_empty()) {
         operands.pop();
     }
-    if operands.iter().any(|operand| operand.is_empty()) { Err("missing operand".into()) } else { Ok(operands) }
+    if operands.iter().any(|operand| operand.is_empty()) {
+        Err("missing operand".into())
+    } else {
+        Ok(operands)
+    }
 }

@@ -61,7 +61,8 @@ impl Function {
         let saves_frame_pointer = !self.has(flag::NOFRAME) && (self.locals > 0 || calls);
         let emitter = Emitter::new(self.statements.len() + 1, self.line, self.locals, saves_frame_pointer);
         let mut info = self.info(options);
-        info.nosplit = self.has(flag::NOSPLIT) || self.statements.is_empty() || !calls && emitter.has_small_frame();
+        info.nosplit =
+            self.has(flag::NOSPLIT) || self.statements.is_empty() || !calls && emitter.has_small_frame();
         let mut assembly = Assembly { function: self, data, options, emitter, info, align: FUNCTION_ALIGN };
 
         let earlier_errors = errors.len();
@@ -69,7 +70,8 @@ impl Function {
             assembly.body(errors);
         }
         let Assembly { emitter, mut info, align, .. } = assembly;
-        let (bytes, relocs) = emitter.code.finish(&mut info, options).map_err(|error| errors.push(error)).ok()?;
+        let (bytes, relocs) =
+            emitter.code.finish(&mut info, options).map_err(|error| errors.push(error)).ok()?;
         let mut blob = Blob { relocs, ..Blob::new(link_name(self.sym), Section::Text, align, bytes) };
         blob.flags.set(BlobFlags::DUPLICATES_OK, self.has(flag::DUPOK));
         blob.needs.extend(self.has(flag::REFLECTMETHOD).then_some(Need::AllMethods));
@@ -97,7 +99,9 @@ impl Function {
     /// The statement that an argument of statement `from` names.
     fn target(&self, from: usize, argument: Argument) -> Outcome<usize> {
         match argument {
-            Argument::Label(label) => self.labels.get(&label).copied().ok_or_else(|| format!("undefined label {label}")),
+            Argument::Label(label) => {
+                self.labels.get(&label).copied().ok_or_else(|| format!("undefined label {label}"))
+            }
             Argument::Relative(distance) => from
                 .checked_add_signed(distance as isize)
                 .filter(|&target| target < self.statements.len())
@@ -111,7 +115,9 @@ impl Function {
         /// A longer chain is surely a cycle, and is left as it is written.
         const CHAIN_LIMIT: usize = 100;
         let onward = |&at: &usize| match self.statements.get(at)? {
-            Statement { operation: Operation::Jump(Jump::Always), arguments, .. } => self.target(at, *arguments.first()?).ok(),
+            Statement { operation: Operation::Jump(Jump::Always), arguments, .. } => {
+                self.target(at, *arguments.first()?).ok()
+            }
             _ => None,
         };
         let last = std::iter::successors(Some(first), onward).take(CHAIN_LIMIT).enumerate().last();
@@ -129,12 +135,14 @@ impl Assembly<'_> {
         for (index, statement) in function.statements.iter().enumerate() {
             self.emitter.code.bind(index);
             self.emitter.line = statement.line;
-            errors.extend(self.statement(index, statement).err().map(|problem| statement.line.error(problem)));
+            errors
+                .extend(self.statement(index, statement).err().map(|problem| statement.line.error(problem)));
         }
         self.emitter.code.bind(function.statements.len());
         if !self.info.nosplit {
             self.emitter.line = function.line;
-            let grow = if function.has(flag::NEEDCTXT) { "runtime.morestack" } else { "runtime.morestack_noctxt" };
+            let grow =
+                if function.has(flag::NEEDCTXT) { "runtime.morestack" } else { "runtime.morestack_noctxt" };
             self.emitter.grow_stack(Sym::named(Name::new(grow), Abi::Stack));
         }
     }
@@ -146,7 +154,10 @@ impl Assembly<'_> {
             (Operation::Machine(instruction), arguments) => {
                 let is_destination = arguments.len() > 1 || !reads_only_operand(instruction.name);
                 let is_tracked = instruction.pushes != 0 || matches!(instruction.name, "CMPL" | "CMPQ");
-                if arguments.last() == Some(&Argument::Register(Register::SP)) && is_destination && !is_tracked {
+                if arguments.last() == Some(&Argument::Register(Register::SP))
+                    && is_destination
+                    && !is_tracked
+                {
                     self.info.flags |= func_flag::WRITES_SP;
                 }
                 emitter.written(instruction, statement.modifiers, arguments)?;
@@ -156,17 +167,25 @@ impl Assembly<'_> {
             (Operation::Fixed(bytes), []) => emitter.bytes(bytes),
             (Operation::Constant(size), [Integer(value)]) => emitter.bytes(&value.to_le_bytes()[..*size]),
             (Operation::Call, &[target]) => self.transfer(index, "CALL", Jump::Long(CALL), target)?,
-            (Operation::Jump(Jump::Always), &[target]) => self.transfer(index, "JMP", Jump::Always, target)?,
+            (Operation::Jump(Jump::Always), &[target]) => {
+                self.transfer(index, "JMP", Jump::Always, target)?
+            }
             // The first operand is a hint, which processors no longer heed.
-            (&Operation::Jump(kind), &([target] | [Integer(0 | 1), target])) => self.jump(index, kind, target)?,
+            (&Operation::Jump(kind), &([target] | [Integer(0 | 1), target])) => {
+                self.jump(index, kind, target)?
+            }
             (Operation::Return, []) => emitter.leave_frame(|emitter| emitter.bytes(&[0xc3]))?,
             (Operation::Return, &[Memory(Address { anchor: Anchor::Symbol(sym), memory })]) => {
                 emitter.leave_frame(|emitter| emitter.transfer(JUMP, sym, memory.displacement))?;
             }
-            (Operation::AdjustStack, &[Integer(size @ -0x3fff_ffff..=0x3fff_ffff)]) => emitter.adjust_stack(size as i32),
+            (Operation::AdjustStack, &[Integer(size @ -0x3fff_ffff..=0x3fff_ffff)]) => {
+                emitter.adjust_stack(size as i32)
+            }
             (Operation::Align, &[Integer(align)]) => {
                 if !(8..=2048).contains(&align) || align.count_ones() != 1 {
-                    return Err(format!("alignment must be a power of two in the range [8, 2048], got {align}"));
+                    return Err(format!(
+                        "alignment must be a power of two in the range [8, 2048], got {align}"
+                    ));
                 }
                 self.align = self.align.max(align as u32);
                 emitter.step(Content::Align(align as u32));
@@ -174,7 +193,10 @@ impl Assembly<'_> {
             (Operation::PcData, &[Integer(table @ 0..5), Integer(value)]) => {
                 emitter.step(Content::PcData { table: table as usize, value: value as i32 });
             }
-            (Operation::FuncData, &[Integer(table @ 0..8), Memory(Address { anchor: Anchor::Symbol(sym), .. })]) => {
+            (
+                Operation::FuncData,
+                &[Integer(table @ 0..8), Memory(Address { anchor: Anchor::Symbol(sym), .. })],
+            ) => {
                 self.info.funcdata[table as usize] = self.funcdata(sym)?;
             }
             _ => return Err("invalid instruction".into()),
@@ -213,7 +235,9 @@ impl Assembly<'_> {
             }
             name => {
                 let bytes = self.data.plain_bytes(sym).map(<[u8]>::to_vec);
-                bytes.ok_or_else(|| format!("FUNCDATA {name} must be DATA of this file that holds no addresses"))
+                bytes.ok_or_else(|| {
+                    format!("FUNCDATA {name} must be DATA of this file that holds no addresses")
+                })
             }
         }
     }

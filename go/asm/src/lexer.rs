@@ -70,7 +70,9 @@ impl Lexer {
             [b'"' | b'`' | b'\'', ..] => quoted(rest)?,
             [b'<', b'<', ..] => (Token::ShiftLeft, 2),
             [b'>', b'>', ..] => (Token::ShiftRight, 2),
-            [mark, ..] if mark.is_ascii() && !mark.is_ascii_alphabetic() && mark != b'_' => (Token::Mark(mark), 1),
+            [mark, ..] if mark.is_ascii() && !mark.is_ascii_alphabetic() && mark != b'_' => {
+                (Token::Mark(mark), 1)
+            }
             _ => identifier(rest)?,
         };
         self.at += length;
@@ -108,7 +110,8 @@ fn quoted(text: &str) -> Outcome<(Token, usize)> {
     let malformed = || "malformed or unterminated literal".to_owned();
     if let Some(body) = text.strip_prefix('\'') {
         let skipped = if body.starts_with('\\') { 2 } else { 1 };
-        let (end, _) = body.char_indices().skip(skipped).take(9).find(|&(_, c)| c == '\'').ok_or_else(malformed)?;
+        let (end, _) =
+            body.char_indices().skip(skipped).take(9).find(|&(_, c)| c == '\'').ok_or_else(malformed)?;
         let value = match &body[..end] {
             r"\'" => u32::from('\''),
             inner if skipped == 1 => u32::from(inner.parse::<char>().map_err(|_| malformed())?),
@@ -140,7 +143,8 @@ fn number(text: &str) -> Outcome<(Token, usize)> {
     let length = (1..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len());
     let spelling = &text[..length];
     let digits = &spelling[if radix == 10 { 0 } else { 2 }..];
-    let digits = if digits.contains('_') { digits.replace('_', "").into() } else { std::borrow::Cow::from(digits) };
+    let digits =
+        if digits.contains('_') { digits.replace('_', "").into() } else { std::borrow::Cow::from(digits) };
     let token = if digits.bytes().any(|byte| byte == b'.' || byte.to_ascii_lowercase() == exponent) {
         (if radix == 16 { hexadecimal_float(&digits) } else { digits.parse().ok() }).map(Token::Float)
     } else {

@@ -89,7 +89,9 @@ impl<'a> Parser<'a> {
                 Argument::Memory(Address { anchor: Anchor::None, memory })
             }
             (Argument::Memory(address), true) => Argument::AddressOf(address),
-            (Argument::Float(_) | Argument::String(_), false) => return Err("constant must be an immediate".into()),
+            (Argument::Float(_) | Argument::String(_), false) => {
+                return Err("constant must be an immediate".into());
+            }
             (constant @ (Argument::Integer(_) | Argument::Float(_) | Argument::String(_)), true) => constant,
             (_, true) => return Err("illegal use of '$'".into()),
             (other, false) => other,
@@ -116,15 +118,22 @@ impl<'a> Parser<'a> {
                 (_, Reserved::ThreadPointer) => Ok(Argument::ThreadPointer),
                 _ => Err("illegal use of a pseudo-register".into()),
             },
-            (_, &[Token::Identifier(label)]) => { cursor.next(); Ok(Argument::Label(label)) }
+            (_, &[Token::Identifier(label)]) => {
+                cursor.next();
+                Ok(Argument::Label(label))
+            }
             (_, &[Token::Identifier(name), ..]) => self.named_address(name, cursor).map(Argument::Memory),
             (_, &[Token::String(text), ref rest @ ..]) => {
                 cursor.0 = rest;
                 Ok(Argument::String(text))
             }
             (_, [Token::Mark(b'['), ..]) => self.quad(cursor),
-            (_, tokens) if tokens.iter().any(|token| matches!(token, Token::Float(_))) => cursor.float().map(Argument::Float),
-            (_, [Token::Mark(b'('), next, ..]) if self.reserved(Some(next)).is_some() => self.indirect(0, cursor),
+            (_, tokens) if tokens.iter().any(|token| matches!(token, Token::Float(_))) => {
+                cursor.float().map(Argument::Float)
+            }
+            (_, [Token::Mark(b'('), next, ..]) if self.reserved(Some(next)).is_some() => {
+                self.indirect(0, cursor)
+            }
             _ => {
                 let value = cursor.integer()?;
                 if cursor.0.is_empty() { Ok(Argument::Integer(value)) } else { self.indirect(value, cursor) }
@@ -145,7 +154,9 @@ impl<'a> Parser<'a> {
         let last = self.register(cursor)?;
         cursor.expect(b']')?;
         match first {
-            Reserved::Machine(first) if last == Reserved::Machine(Register { number: first.number + 3, ..first }) => {
+            Reserved::Machine(first)
+                if last == Reserved::Machine(Register { number: first.number + 3, ..first }) =>
+            {
                 Ok(Argument::Quad(first))
             }
             _ => Err("invalid instruction: a register list holds four in a row".into()),
@@ -165,7 +176,8 @@ impl<'a> Parser<'a> {
     }
 
     fn indirect(&mut self, displacement: i64, cursor: &mut Cursor) -> Outcome<Argument> {
-        let mut address = Address { anchor: Anchor::None, memory: Memory { displacement, ..Memory::default() } };
+        let mut address =
+            Address { anchor: Anchor::None, memory: Memory { displacement, ..Memory::default() } };
         match self.parenthesized(cursor)? {
             (Reserved::ProgramCounter, None) => return Ok(Argument::Relative(displacement)),
             (Reserved::StaticBase | Reserved::FramePointer, _) => {
@@ -174,10 +186,16 @@ impl<'a> Parser<'a> {
             (Reserved::Machine(base @ Register { class: Class::General, .. }), None) => {
                 address.memory.base = Base::Register(base.number);
             }
-            (segment @ (Reserved::ThreadPointer | Reserved::Machine(Register { class: Class::Segment, .. })), None) => {
+            (
+                segment @ (Reserved::ThreadPointer
+                | Reserved::Machine(Register { class: Class::Segment, .. })),
+                None,
+            ) => {
                 set_index(&mut address, segment, 0)?;
             }
-            (index, Some(shift)) => return set_index(&mut address, index, shift).map(|()| Argument::Memory(address)),
+            (index, Some(shift)) => {
+                return set_index(&mut address, index, shift).map(|()| Argument::Memory(address));
+            }
             _ => return Err("invalid instruction: bad base register".into()),
         }
         self.index(address, cursor).map(Argument::Memory)
@@ -215,7 +233,9 @@ impl<'a> Parser<'a> {
             return Ok(Spelled { is_local: true, ..plain });
         }
         if !self.options.allow_abi_selectors {
-            return Err(format!("ABI selector only permitted when compiling runtime, reference was to {name:?}"));
+            return Err(format!(
+                "ABI selector only permitted when compiling runtime, reference was to {name:?}"
+            ));
         }
         let abi = match cursor.next() {
             Some(Token::Identifier(selector)) if selector.as_str() == "ABI0" => Abi::Stack,
@@ -243,7 +263,9 @@ fn set_index(address: &mut Address, index: Reserved, shift: u8) -> Outcome<()> {
             let memory = Memory { segment: Some(Register::FS), base: Base::Zero, ..address.memory };
             *address = Address { anchor: Anchor::ThreadLocal, memory };
         }
-        Reserved::Machine(segment @ Register { class: Class::Segment, .. }) => address.memory.segment = Some(segment),
+        Reserved::Machine(segment @ Register { class: Class::Segment, .. }) => {
+            address.memory.segment = Some(segment)
+        }
         Reserved::Machine(index) => address.memory.index = Some((index, shift)),
         _ => return Err("invalid instruction: bad index register".into()),
     }

@@ -136,7 +136,8 @@ impl<'a> Preprocessor<'a> {
                 return Ok(false);
             }
             let arguments = self.arguments(name)?;
-            substitute(&self.macros[&name], &arguments).map_err(|problem| format!("{problem} for macro {name}"))?
+            substitute(&self.macros[&name], &arguments)
+                .map_err(|problem| format!("{problem} for macro {name}"))?
         };
         self.expanded += tokens.len() + 1;
         if self.expanded > EXPANSION_LIMIT {
@@ -158,7 +159,8 @@ impl<'a> Preprocessor<'a> {
                     }
                 }
                 token => {
-                    depth = depth + u32::from(token == Token::Mark(b'(')) - u32::from(token == Token::Mark(b')'));
+                    depth =
+                        depth + u32::from(token == Token::Mark(b'(')) - u32::from(token == Token::Mark(b')'));
                     current.push(token);
                 }
             }
@@ -215,7 +217,8 @@ impl<'a> Preprocessor<'a> {
 
     fn define(&mut self) -> Outcome<()> {
         let name = self.identifier("#define")?;
-        let has_parameters = matches!(self.sources.last(), Some(Source::File(lexer)) if lexer.touches_parenthesis());
+        let has_parameters =
+            matches!(self.sources.last(), Some(Source::File(lexer)) if lexer.touches_parenthesis());
         let parameters = if has_parameters { Some(self.parameters(name)?) } else { None };
         let mut body = Vec::new();
         loop {
@@ -240,7 +243,9 @@ impl<'a> Preprocessor<'a> {
         for tokens in self.arguments(name)? {
             match tokens[..] {
                 [] => {}
-                [Token::Identifier(parameter)] if !parameters.contains(&parameter) => parameters.push(parameter),
+                [Token::Identifier(parameter)] if !parameters.contains(&parameter) => {
+                    parameters.push(parameter)
+                }
                 _ => return Err(format!("bad syntax in definition for macro: {name}")),
             }
         }
@@ -248,18 +253,24 @@ impl<'a> Preprocessor<'a> {
     }
 
     fn include(&mut self) -> Outcome<()> {
-        let Token::String(name) = self.raw_in_line()? else { return Err("expected string after #include".into()) };
+        let Token::String(name) = self.raw_in_line()? else {
+            return Err("expected string after #include".into());
+        };
         self.end_directive("include")?;
-        let folders = [self.folder].into_iter().chain(self.options.include_dirs.iter().map(|dir| dir.as_path()));
+        let folders =
+            [self.folder].into_iter().chain(self.options.include_dirs.iter().map(|dir| dir.as_path()));
         let open = |path: &Path| Some(Lexer::new(path_name(path), &self.options.package.read(path).ok()?));
-        let generated = || (name == name!("go_asm.h")).then(|| Lexer::new(name, self.options.package.header()));
-        let lexer = folders.map(|folder| folder.join(name.as_str())).find_map(|path| open(&path)).or_else(generated);
+        let generated =
+            || (name == name!("go_asm.h")).then(|| Lexer::new(name, self.options.package.header()));
+        let lexer =
+            folders.map(|folder| folder.join(name.as_str())).find_map(|path| open(&path)).or_else(generated);
         let lexer = lexer.ok_or_else(|| format!("#include: open {name}: no such file or directory"))?;
         self.push(Source::File(lexer), || format!("#include of {name}"))
     }
 
     fn set_line(&mut self) -> Outcome<()> {
-        let (Token::Integer(number @ 1..=0x3fff_ffff), Token::String(path)) = (self.raw_in_line()?, self.raw_in_line()?)
+        let (Token::Integer(number @ 1..=0x3fff_ffff), Token::String(path)) =
+            (self.raw_in_line()?, self.raw_in_line()?)
         else {
             return Err("expected line number and file name after #line".into());
         };

@@ -54,8 +54,10 @@ type Contents = (Vec<u8>, Vec<(u32, i64)>);
 fn theirs(path: &Path, header: &str, goroot: &Path) -> BTreeMap<String, Vec<Contents>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("go_asm.h"), header).unwrap();
-    let paths = [folder.path(), &goroot.join("pkg/include"), &folder.path().join("o"), path].map(|path| path.display().to_string());
-    let mut arguments = vec!["tool", "asm", "-S", "-p", "runtime", "-I", &paths[0], "-I", &paths[1], "-o", &paths[2]];
+    let paths = [folder.path(), &goroot.join("pkg/include"), &folder.path().join("o"), path]
+        .map(|path| path.display().to_string());
+    let mut arguments =
+        vec!["tool", "asm", "-S", "-p", "runtime", "-I", &paths[0], "-I", &paths[1], "-o", &paths[2]];
     arguments.extend(DEFINES.iter().flat_map(|name| ["-D", name]));
     arguments.push(&paths[3]);
     let mut symbols: BTreeMap<String, Vec<Contents>> = BTreeMap::new();
@@ -73,7 +75,9 @@ fn theirs(path: &Path, header: &str, goroot: &Path) -> BTreeMap<String, Vec<Cont
             let addend = &line[line.rfind(['+', '-']).unwrap()..];
             relocs.extend((size != "0").then(|| (offset.parse().unwrap(), addend.parse().unwrap())));
         } else if words[1].len() == 2 {
-            bytes.extend(line[8..8 + 16 * 3].split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()));
+            bytes.extend(
+                line[8..8 + 16 * 3].split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()),
+            );
         }
     }
     symbols
@@ -85,14 +89,19 @@ fn made_up_header(path: &Path, goroot: &Path) -> String {
     let mut header = String::new();
     let mut tried = 0;
     while let Err(errors) = ours(path, &header, goroot) {
-        let is_name = |word: &&str| word.contains('_') && word.chars().all(|c| c.is_alphanumeric() || c == '_');
-        let mut names: Vec<_> = errors.iter().filter_map(|error| error.message.split(' ').find(is_name)).collect();
+        let is_name =
+            |word: &&str| word.contains('_') && word.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let mut names: Vec<_> =
+            errors.iter().filter_map(|error| error.message.split(' ').find(is_name)).collect();
         names.sort_unstable();
         names.dedup();
         assert!(!names.is_empty(), "{}", errors[0]);
         for name in names {
             tried += 1;
-            header += &format!("#define {name} {}\n", if name.starts_with("const_") { tried % 8 } else { tried * 8 });
+            header += &format!(
+                "#define {name} {}\n",
+                if name.starts_with("const_") { tried % 8 } else { tried * 8 }
+            );
         }
     }
     header
@@ -107,9 +116,12 @@ fn differences(path: &Path, header: &str, goroot: &Path) -> Vec<String> {
         let found = (blob.bytes.clone(), relocs);
         let candidates = &expected[name];
         let at = found.0.iter().zip(&candidates[0].0).take_while(|(a, b)| a == b).count();
-        let near = |bytes: &[u8]| format!("{:02x?}", bytes.iter().skip(at.saturating_sub(3)).take(12).collect::<Vec<_>>());
+        let near = |bytes: &[u8]| {
+            format!("{:02x?}", bytes.iter().skip(at.saturating_sub(3)).take(12).collect::<Vec<_>>())
+        };
         let place = format!("{}: {name}+{at:#x}", path.display());
-        (!candidates.contains(&found)).then(|| format!("{place}: {} for {}", near(&found.0), near(&candidates[0].0)))
+        (!candidates.contains(&found))
+            .then(|| format!("{place}: {} for {}", near(&found.0), near(&candidates[0].0)))
     };
     blobs.iter().filter_map(describe).collect()
 }
@@ -121,7 +133,7 @@ fn the_standard_library_assembles_to_the_same_bytes() {
     let files: Vec<_> = listing.lines().map(Path::new).collect();
     assert!(files.len() > 50);
     let compare = |path: &&Path| differences(path, &made_up_header(path, &goroot), &goroot);
-    assert_eq!(files.iter().flat_map(compare).collect::<Vec<_>>(), [""; 0], );
+    assert_eq!(files.iter().flat_map(compare).collect::<Vec<_>>(), [""; 0],);
 }
 
 fn test_data(goroot: &Path) -> PathBuf {
@@ -131,17 +143,23 @@ fn test_data(goroot: &Path) -> PathBuf {
 /// Each instruction becomes a function, so that a difference is named by its line.
 fn compare_instructions<'a>(instructions: impl Iterator<Item = &'a str>, goroot: &Path) {
     let instructions: Vec<_> = instructions.collect();
-    let functions = instructions.iter().enumerate().map(|(at, text)| format!("TEXT f{at}_(SB),4,$0\n{text}\n"));
+    let functions =
+        instructions.iter().enumerate().map(|(at, text)| format!("TEXT f{at}_(SB),4,$0\n{text}\n"));
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("forms.s");
     std::fs::write(&path, functions.collect::<String>()).unwrap();
     let explain = |problem: &str, index: usize| format!("{}: {problem}\n", instructions[index].trim());
     let problems: String = match ours(&path, "", goroot) {
-        Err(errors) => errors.iter().map(|error| explain(&error.message, error.position.unwrap().line as usize / 2 - 1)).collect(),
-        Ok(_) => (differences(&path, "", goroot).iter().map(|difference| difference.split_once(": f").unwrap().1))
-            .map(|rest| rest.split_once('_').unwrap())
-            .map(|(index, problem)| explain(problem, index.parse().unwrap()))
+        Err(errors) => errors
+            .iter()
+            .map(|error| explain(&error.message, error.position.unwrap().line as usize / 2 - 1))
             .collect(),
+        Ok(_) => {
+            (differences(&path, "", goroot).iter().map(|difference| difference.split_once(": f").unwrap().1))
+                .map(|rest| rest.split_once('_').unwrap())
+                .map(|(index, problem)| explain(problem, index.parse().unwrap()))
+                .collect()
+        }
     };
     assert!(problems.is_empty(), "{problems}");
 }
@@ -150,10 +168,12 @@ fn compare_instructions<'a>(instructions: impl Iterator<Item = &'a str>, goroot:
 fn every_form_in_the_test_data_has_the_same_bytes() {
     let goroot = goroot();
     let data = test_data(&goroot);
-    let mut files: Vec<_> = data.join("avx512enc").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut files: Vec<_> =
+        data.join("avx512enc").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.extend(["amd64enc.s", "amd64enc_extra.s"].map(|name| data.join(name)));
     let text: String = files.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
-    let instructions = text.lines().filter(|line| line.starts_with('\t')).filter_map(|line| line.split("//").next());
+    let instructions =
+        text.lines().filter(|line| line.starts_with('\t')).filter_map(|line| line.split("//").next());
     compare_instructions(instructions.filter(|line| !line.trim().is_empty()), &goroot);
     assert_eq!(differences(&data.join("amd64.s"), "", &goroot), [""; 0]);
 }

@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use gust_abi::module::NOSPLIT_LIMIT;
-use gust_base::{Diagnostic, HashMap, Name};
+use gust_base::{Diagnostic, HashMap};
 use gust_object::{Blob, PcTable, RelocKind};
 
 use crate::Options;
 use crate::image::{Image, Part};
+use crate::pclntab::shown_name;
 
 /// What a call pushes. It is also all that a function with a stack check uses before it has checked.
 const RETURN_ADDRESS: u32 = 8;
@@ -80,7 +81,7 @@ impl<'a> Checker<'a> {
     }
 
     fn report(&self, start: usize) -> Diagnostic {
-        let name = |index| -> Name { self.blob(index).name };
+        let name = |index| shown_name(self.blob(index));
         let mut message = format!("{}: nosplit stack overflow", name(start));
         let mut chain = Vec::new();
         let mut next = Some(start);

@@ -20,10 +20,15 @@ pub(crate) struct Tables {
     pub stack_object_masks: Blob,
 }
 
-/// The name by which the runtime knows a function. A file-local one in assembly loses the prefix
-/// that made it unique.
-pub(crate) fn function_name(blob: &Blob) -> &'static str {
-    let name = blob.name.as_str();
+/// A link name without what follows a NUL, which serves only to make it unique.
+pub(crate) fn shown(name: Name) -> &'static str {
+    name.as_str().split('\0').next().unwrap_or_default()
+}
+
+/// The name by which the runtime and tools know a blob. A file-local function in assembly loses the
+/// prefix that made it unique.
+pub(crate) fn shown_name(blob: &Blob) -> &'static str {
+    let name = shown(blob.name);
     let is_assembly = blob.func.as_ref().is_some_and(|func| func.flags & func_flag::ASSEMBLY != 0);
     if is_assembly { name.rsplit("<>").next().unwrap_or(name) } else { name }
 }
@@ -130,7 +135,7 @@ impl<'a> Pools<'a> {
     }
 
     fn describe(&mut self, blob: &Blob, func: &'a FuncInfo) -> Description {
-        let shown = function_name(blob);
+        let shown = shown_name(blob);
         let name = self.names.add(blob.name, |bytes| bytes.put_c_string(shown.as_bytes()));
         let files = self.file_lists.add(&func.files, |list| {
             for file in &func.files {
@@ -177,7 +182,7 @@ impl<'a> Pools<'a> {
         let start = bytes.len() as u32;
         for call in &func.inline_tree {
             bytes.put_u32(u32::from(func_id(call.name.as_str(), call.wrapper)));
-            bytes.put_u32(self.names.add(call.name, |names| names.put_c_string(call.name.as_bytes())));
+            bytes.put_u32(self.names.add(call.name, |names| names.put_c_string(shown(call.name).as_bytes())));
             bytes.put_u32(call.parent_pc);
             bytes.put_u32(call.start_line);
         }

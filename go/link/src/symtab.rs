@@ -6,7 +6,7 @@ use object::{LittleEndian as LE, U16, U32, U64, pod};
 
 use crate::bytes::Put;
 use crate::image::{Image, Part, Piece};
-use crate::pclntab::function_name;
+use crate::pclntab::shown_name;
 
 pub(crate) struct SymbolTable {
     pub entries: Vec<u8>,
@@ -75,8 +75,8 @@ impl SymbolTable {
 
 /// Where a function has both conventions, the one on the stack follows the other and gets a suffix.
 fn display_name(piece: &Piece, previous: Option<&Piece>) -> [&'static [u8]; 2] {
-    let Some(func) = &piece.blob.func else { return [piece.blob.name.as_bytes(), b""] };
+    let Some(func) = &piece.blob.func else { return [shown_name(piece.blob).as_bytes(), b""] };
     let has_twin = previous.is_some_and(|previous| previous.blob.name == piece.blob.name);
     let suffix: &[u8] = if has_twin && func.abi == Some(Abi::Stack) { b".abi0" } else { b"" };
-    [function_name(piece.blob).as_bytes(), suffix]
+    [shown_name(piece.blob).as_bytes(), suffix]
 }

@@ -9,8 +9,8 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use gust_abi::module::TLS_OFFSET;
-use gust_base::Diagnostic;
-use gust_object::{Reloc, RelocKind};
+use gust_base::{Diagnostic, name};
+use gust_object::{Abi, Reloc, RelocKind, Section, Sym};
 use object::elf as format;
 use rayon::prelude::*;
 
@@ -150,15 +150,19 @@ struct Relocator<'a> {
     text: i64,
     types: i64,
     unreachable_method: i64,
+    /// Stands in, in an init task, for the initializer of a map that nothing uses.
+    empty_initializer: i64,
 }
 
 impl<'a> Relocator<'a> {
     fn new(image: &'a Image<'a>) -> Self {
+        let empty_initializer = Sym::named(name!("runtime.mapinitnoop"), Abi::Internal);
         Self {
             image,
             text: image.section(Part::Text).address as i64,
             types: image.section(Part::ReadOnly).address as i64,
             unreachable_method: image.address(crate::unreachable_method()).unwrap_or(0) as i64,
+            empty_initializer: image.address(empty_initializer).unwrap_or(0) as i64,
         }
     }
 
@@ -170,8 +174,10 @@ impl<'a> Relocator<'a> {
             let bytes = &mut buffer[(piece.offset - start) as usize..][..piece.blob.size as usize];
             bytes[..piece.blob.bytes.len()].copy_from_slice(&piece.blob.bytes);
             let address = (chunk.section.address + piece.offset) as i64;
+            let is_task = piece.blob.section == Section::Data;
+            let fallback = if is_task { self.empty_initializer } else { self.unreachable_method };
             for reloc in &piece.blob.relocs {
-                self.apply(reloc, address, bytes).map_err(|problem| {
+                self.apply(reloc, address, fallback, bytes).map_err(|problem| {
                     io::Error::other(format!(
                         "{}: relocation target {:?} {problem}",
                         piece.blob.name, reloc.target
@@ -182,9 +188,15 @@ impl<'a> Relocator<'a> {
         Ok(())
     }
 
-    /// Patches the `bytes` of the blob at `address`.
+    /// Patches the `bytes` of the blob at `address`. A weak reference to an absent function leads to `fallback`.
     #[inline]
-    fn apply(&self, reloc: &Reloc, address: i64, bytes: &mut [u8]) -> Result<(), &'static str> {
+    fn apply(
+        &self,
+        reloc: &Reloc,
+        address: i64,
+        fallback: i64,
+        bytes: &mut [u8],
+    ) -> Result<(), &'static str> {
         let value = match (reloc.kind, self.image.address(reloc.target)) {
             (RelocKind::ThreadLocal, _) => i64::from(TLS_OFFSET) + reloc.addend,
             (kind, Some(target)) => {
@@ -193,7 +205,7 @@ impl<'a> Relocator<'a> {
             (_, None) if !reloc.weak => return Err("not defined"),
             (RelocKind::TypesOffset, None) => 0,
             (RelocKind::TextOffset, None) => -1,
-            (kind, None) => self.unreachable_method - self.origin(kind, reloc, address),
+            (kind, None) => fallback - self.origin(kind, reloc, address),
         };
         let field = &mut bytes[reloc.offset as usize..];
         if reloc.kind == RelocKind::Address {

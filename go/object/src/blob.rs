@@ -55,7 +55,8 @@ pub struct Reloc {
     pub offset: u32,
     pub kind: RelocKind,
     /// A weak reference does not make its target reachable. If nothing else does, a type offset
-    /// becomes 0, a text offset -1, and an address that of `runtime.unreachableMethod`.
+    /// becomes 0, a text offset -1, and an address that of `runtime.unreachableMethod`, or in writable
+    /// data, of `runtime.mapinitnoop`.
     pub weak: bool,
     pub target: Sym,
     pub addend: i64,
@@ -99,7 +100,7 @@ pub enum Need {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blob {
     /// The link name. The linker orders blobs by it, so within a section of one executable it must
-    /// be unique (with the ABI, for a function).
+    /// be unique (with the ABI, for a function). What follows a NUL in it is never shown.
     pub name: Name,
     pub section: Section,
     pub flags: BlobFlags,

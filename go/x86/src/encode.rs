@@ -30,16 +30,24 @@ struct Fields {
     forbids_rex: bool,
 }
 
-pub(crate) fn write(choice: &Choice, modifiers: Modifiers, code: &mut Vec<u8>) -> Result<Encoded, &'static str> {
+pub(crate) fn write(
+    choice: &Choice,
+    modifiers: Modifiers,
+    code: &mut Vec<u8>,
+) -> Result<Encoded, &'static str> {
     let form = choice.form;
     let fields = Fields::of(choice);
     if let Rm::Memory(memory) = fields.rm {
         // Only the low half of a 32-bit `LEA`'s sum is kept, so its constant may be unsigned.
         let wraps = form.opcode == LEA && form.map == 0 && form.width == 32;
-        if i32::try_from(memory.displacement).is_err() && !(wraps && u32::try_from(memory.displacement).is_ok()) {
+        if i32::try_from(memory.displacement).is_err()
+            && !(wraps && u32::try_from(memory.displacement).is_ok())
+        {
             return Err("offset too large");
         }
-        code.extend(memory.segment.map(|segment| [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65][usize::from(segment.number)]));
+        code.extend(
+            memory.segment.map(|segment| [0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65][usize::from(segment.number)]),
+        );
     }
     match form.encoding {
         Encoding::Legacy => legacy_prefixes(form, &fields, code)?,

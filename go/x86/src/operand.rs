@@ -128,7 +128,8 @@ impl Modifiers {
             "BCST" => Some(Self { broadcast: true, ..none }),
             "SAE" => Some(Self { suppress_exceptions: true, ..none }),
             _ => {
-                let mode = ["RN_SAE", "RD_SAE", "RU_SAE", "RZ_SAE"].iter().position(|&mode| mode == suffix)?;
+                let mode =
+                    ["RN_SAE", "RD_SAE", "RU_SAE", "RZ_SAE"].iter().position(|&mode| mode == suffix)?;
                 Some(Self { rounding: Some(mode as u8), ..none })
             }
         }

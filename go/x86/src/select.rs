@@ -18,7 +18,11 @@ pub(crate) struct Choice {
     pub mask: u8,
 }
 
-pub(crate) fn choose(mnemonic: &Mnemonic, modifiers: Modifiers, written: &[Operand]) -> Result<Choice, &'static str> {
+pub(crate) fn choose(
+    mnemonic: &Mnemonic,
+    modifiers: Modifiers,
+    written: &[Operand],
+) -> Result<Choice, &'static str> {
     let mut problem = INVALID;
     for reading in &mnemonic.0 {
         let Some(operands) = reorder(reading.order, written) else { continue };
@@ -45,11 +49,15 @@ fn reorder(order: Order, written: &[Operand]) -> Option<Operands> {
     Some(match (order, written) {
         (Order::Reversed | Order::Either, _) => reversed(written),
         (Order::AsWritten, _) => written.into(),
-        (Order::PredicateLast, &[source, destination, predicate]) => [destination, source, predicate][..].into(),
+        (Order::PredicateLast, &[source, destination, predicate]) => {
+            [destination, source, predicate][..].into()
+        }
         (Order::RepeatDestination, &[source, destination]) => [destination, destination, source][..].into(),
         (Order::ImpliedSource, [first, rest @ ..]) if is_implied(first) => reversed(rest),
         (Order::ImpliedDestination, [rest @ .., last]) if is_implied(last) => reversed(rest),
-        (Order::ZeroExtended, [Operand::Immediate(0x8000_0000..=0xffff_ffff), Operand::Register(_)]) => reversed(written),
+        (Order::ZeroExtended, [Operand::Immediate(0x8000_0000..=0xffff_ffff), Operand::Register(_)]) => {
+            reversed(written)
+        }
         _ => return None,
     })
 }
@@ -63,7 +71,8 @@ fn allows(filter: Filter, form: &Form) -> bool {
         Filter::MemoryBytes(bytes) => bytes == 8,
         Filter::VectorLength(length) => form.length == length,
         Filter::Segment => {
-            form.width == 32 && form.slots.iter().any(|slot| matches!(slot, Slot::Register(Class::Segment, _)))
+            form.width == 32
+                && form.slots.iter().any(|slot| matches!(slot, Slot::Register(Class::Segment, _)))
         }
     }
 }
@@ -79,7 +88,8 @@ fn fit(form: &'static Form, operands: &[Operand]) -> Option<Choice> {
         }
         _ => return None,
     };
-    let unmasked = operands.iter().enumerate().filter(|&(at, _)| mask == 0 || at != 1).map(|(_, operand)| *operand);
+    let unmasked =
+        operands.iter().enumerate().filter(|&(at, _)| mask == 0 || at != 1).map(|(_, operand)| *operand);
     let all_fit = form.slots.iter().zip(unmasked.clone()).all(|(&slot, operand)| fits(form, slot, operand));
     all_fit.then(|| Choice { form, operands: unmasked.collect(), mask })
 }
@@ -90,19 +100,27 @@ fn fits(form: &Form, slot: Slot, operand: Operand) -> bool {
         (register.class == class || is_byte_view) && (register.number < 16 || form.encoding == Encoding::Evex)
     };
     match (slot, operand) {
-        (Slot::Register(class, _) | Slot::RegisterOrMemory(class), Operand::Register(register)) => is_in(register, class),
-        (Slot::Fixed(class, number), Operand::Register(register)) => is_in(register, class) && register.number == number,
+        (Slot::Register(class, _) | Slot::RegisterOrMemory(class), Operand::Register(register)) => {
+            is_in(register, class)
+        }
+        (Slot::Fixed(class, number), Operand::Register(register)) => {
+            is_in(register, class) && register.number == number
+        }
         (Slot::Quad(class), Operand::Quad(register)) => is_in(register, class),
         (Slot::Memory | Slot::RegisterOrMemory(_), Operand::Memory(memory)) => {
             memory.index.is_none_or(|(index, _)| index.class == Class::General && index != Register::SP)
         }
-        (Slot::VectorMemory(class), Operand::Memory(memory)) => memory.index.is_some_and(|(index, _)| is_in(index, class)),
+        (Slot::VectorMemory(class), Operand::Memory(memory)) => {
+            memory.index.is_some_and(|(index, _)| is_in(index, class))
+        }
         (Slot::SignedByte, Operand::Immediate(value)) => i8::try_from(value).is_ok(),
         (Slot::Immediate(0), Operand::Immediate(value)) => value == 1,
         (Slot::Immediate(8), Operand::Immediate(_)) => true,
         (Slot::Immediate(1), Operand::Immediate(value)) if form.width != 8 => (-128..256).contains(&value),
         // A constant wider than a register's move needs all 64 bits. Other instructions cut theirs short.
-        (Slot::Immediate(_), Operand::Immediate(value)) => (i64::from(i32::MIN)..=i64::from(u32::MAX)).contains(&value),
+        (Slot::Immediate(_), Operand::Immediate(value)) => {
+            (i64::from(i32::MIN)..=i64::from(u32::MAX)).contains(&value)
+        }
         _ => false,
     }
 }
@@ -127,18 +145,26 @@ fn check(choice: &Choice, modifiers: Modifiers) -> Result<(), &'static str> {
     if let Some((_, problem)) = rules.into_iter().find(|&(is_broken, _)| is_broken) {
         return Err(problem);
     }
-    if matches!(form.slots.get(1), Some(Slot::VectorMemory(_))) { check_gather(&choice.operands) } else { Ok(()) }
+    if matches!(form.slots.get(1), Some(Slot::VectorMemory(_))) {
+        check_gather(&choice.operands)
+    } else {
+        Ok(())
+    }
 }
 
 /// A gather faults if two of its registers are one.
 fn check_gather(operands: &[Operand]) -> Result<(), &'static str> {
     let number = |operand: &Operand| match *operand {
-        Operand::Register(register) | Operand::Memory(Memory { index: Some((register, _)), .. }) => Some(register.number),
+        Operand::Register(register) | Operand::Memory(Memory { index: Some((register, _)), .. }) => {
+            Some(register.number)
+        }
         _ => None,
     };
     match operands.iter().filter_map(number).collect::<SmallVec<[u8; 3]>>()[..] {
         [a, b] if a == b => Err("index and destination registers should be distinct"),
-        [a, b, c] if a == b || a == c || b == c => Err("mask, index, and destination registers should be distinct"),
+        [a, b, c] if a == b || a == c || b == c => {
+            Err("mask, index, and destination registers should be distinct")
+        }
         _ => Ok(()),
     }
 }

@@ -173,7 +173,9 @@ fn renamed(name: &str) -> Option<String> {
         "POPFW" => "POPF",
         "XLAT" => "XLATB",
         "ICEBP" => "INT1",
-        "FCLEX" | "FINIT" | "FSAVE" | "FSTCW" | "FSTENV" | "FSTSW" => return Some(format!("FN{}", &name[1..])),
+        "FCLEX" | "FINIT" | "FSAVE" | "FSTCW" | "FSTENV" | "FSTSW" => {
+            return Some(format!("FN{}", &name[1..]));
+        }
         "PADDL" | "PSUBL" | "PCMPEQL" | "PCMPGTL" | "PMADDWL" | "PSHUFL" | "PSLLL" | "PSRAL" | "PSRLL"
         | "PUNPCKHWL" | "PUNPCKLWL" | "CMPSL" | "INSL" | "LODSL" | "MOVSL" | "OUTSL" | "SCASL" | "STOSL"
         | "IRETL" => return Some(format!("{}D", split_last(name)?.0)),
@@ -215,7 +217,9 @@ fn floating(name: &str) -> Readings {
     let (load, store) = (format!("F{class}LD"), format!("F{class}ST{pop}"));
     let compute = format!("F{class}{operation}{pop}");
     let readings = match operation {
-        "MOV" if pop.is_empty() => [reading(&load, filter, ImpliedDestination), reading(&store, filter, ImpliedSource)],
+        "MOV" if pop.is_empty() => {
+            [reading(&load, filter, ImpliedDestination), reading(&store, filter, ImpliedSource)]
+        }
         "MOV" => [reading(&store, filter, ImpliedSource), None],
         _ => [reading(&compute, filter, ImpliedDestination), reading(&compute, filter, Reversed)],
     };
@@ -234,7 +238,8 @@ fn conditional(name: &str) -> Readings {
 /// Intel's own name serves, unless it leaves the width open.
 fn unsized_name(name: &str) -> Readings {
     let forms = forms_of(name)?;
-    let is_ambiguous = forms.iter().any(|form| form.has(NARROW)) && forms.iter().any(|form| !form.has(NARROW));
+    let is_ambiguous =
+        forms.iter().any(|form| form.has(NARROW)) && forms.iter().any(|form| !form.has(NARROW));
     if is_ambiguous && !name.starts_with('F') {
         return None;
     }
@@ -272,6 +277,7 @@ fn extending_move(name: &str) -> Readings {
 
 /// Where the operands do not show a vector's length, a last letter does.
 fn narrowing_vector(name: &str) -> Readings {
-    let (stem, letter) = split_last(name).filter(|(stem, _)| stem.starts_with("VCVT") || stem.starts_with("VFPCLASS"))?;
+    let (stem, letter) =
+        split_last(name).filter(|(stem, _)| stem.starts_with("VCVT") || stem.starts_with("VFPCLASS"))?;
     only(stem, Filter::VectorLength(["X", "Y", "Z"].iter().position(|&known| known == letter)? as u8))
 }
