@@ -1,0 +1,108 @@
+//! Runs Go's own test suites, read from the installed GOROOT, against a `gust` executable.
+
+mod bootstrap;
+mod ledger;
+mod process;
+mod programs;
+mod recipe;
+mod standard;
+mod workspace;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context as _, Result, ensure};
+use clap::ValueEnum;
+
+use self::ledger::Ledger;
+
+/// What to run.
+#[derive(Clone, clap::Args)]
+pub struct Options {
+    /// The suite; all of them if none is named.
+    suite: Option<Suite>,
+    /// Only the tests, or for `std` the packages, whose names start with one of these.
+    filters: Vec<String>,
+    /// The executable to test, in place of a fresh release build.
+    #[arg(long)]
+    gust: Option<PathBuf>,
+    /// Only what failed when it last ran.
+    #[arg(long)]
+    failed: bool,
+    /// Only every Nth test.
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    sample: usize,
+    /// Flags for the compiler, such as `all=-d=maymorestack=runtime.mayMoreStackMove`.
+    #[arg(long, allow_hyphen_values = true)]
+    gcflags: Option<String>,
+    /// A variable for the test programs, such as `GOGC=5`.
+    #[arg(long, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// The programs of GOROOT/test that must compile or run.
+    Programs,
+    /// `gust test -short std`.
+    Std,
+    /// `cmd/compile`, built by Gust, against the stock one.
+    Bootstrap,
+}
+
+/// What a suite needs to run its tests.
+pub struct Context {
+    pub options: Options,
+    pub gust: PathBuf,
+    pub goroot: PathBuf,
+}
+
+impl Context {
+    /// A command that runs `gust VERB` with the chosen compiler flags.
+    pub fn gust(&self, verb: &str) -> Command {
+        let mut command = Command::new(&self.gust);
+        command.arg(verb).args(self.options.gcflags.iter().map(|flags| format!("-gcflags={flags}")));
+        command.envs([("GOFLAGS", ""), ("GOWORK", "off"), ("CGO_ENABLED", "0")]);
+        command
+    }
+
+    /// The variables that test programs get.
+    pub fn test_variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.options.env.iter().filter_map(|setting| setting.split_once('='))
+    }
+}
+
+/// Runs the suites, and fails if a test does that is not listed as failing.
+pub fn run(options: Options) -> Result<()> {
+    let suites = options.suite.map_or_else(|| Suite::value_variants().to_vec(), |suite| vec![suite]);
+    let gust = match &options.gust {
+        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
+        None => build_gust()?,
+    };
+    let goroot = process::stdout(Command::new("go").args(["env", "GOROOT"]))?.trim().into();
+    let context = Context { options, gust, goroot };
+    let mut surprises = 0;
+    for suite in suites {
+        let name = suite.to_possible_value().expect("no suite is hidden");
+        let ledger = Ledger::open(name.get_name())?;
+        match suite {
+            Suite::Programs => programs::run(&context, &ledger)?,
+            Suite::Std => standard::run(&context, &ledger)?,
+            Suite::Bootstrap => bootstrap::run(&context, &ledger)?,
+        }
+        surprises += ledger.close();
+    }
+    ensure!(surprises == 0, "{surprises} tests failed that are not listed in xtask/conformance");
+    Ok(())
+}
+
+fn build_gust() -> Result<PathBuf> {
+    let status = Command::new(env!("CARGO")).args(["build", "--release", "--bin", "gust"]).status()?;
+    ensure!(status.success(), "cannot build gust");
+    Ok(target_directory()?.join("release/gust"))
+}
+
+/// Cargo's output directory, which holds this executable one level down.
+fn target_directory() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.ancestors().nth(2).context("xtask is not in a target directory")?.into())
+}
