@@ -198,8 +198,9 @@ impl Interpreter<'_> {
     }
 
     fn cgo(&mut self, text: &str, verb: &str, arguments: &str, offset: usize) {
-        // Quotes group words, and have no escapes.
-        let args: Vec<&str> = (arguments.split('"').enumerate())
+        // Quotes group words, and have no escapes. One without a partner ends the arguments.
+        let unpaired = arguments.rfind('"').filter(|_| arguments.matches('"').count() % 2 == 1);
+        let args: Vec<&str> = (arguments[..unpaired.unwrap_or(arguments.len())].split('"').enumerate())
             .flat_map(
                 |(index, part)| if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() },
             )
