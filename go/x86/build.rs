@@ -35,6 +35,7 @@ fn is_wanted(info: &OpCodeInfo) -> bool {
         && ["Vpdp", "Vpmadd52"].iter().any(|stem| name.starts_with(stem));
     info.is_instruction()
         && info.mode64()
+        && info.decoder_option() == 0
         && matches!(info.encoding(), EncodingKind::Legacy | EncodingKind::VEX | EncodingKind::EVEX)
         && matches!(info.address_size(), 0 | 64)
         && info.rm_group_index() < 0
@@ -51,11 +52,11 @@ fn preference(info: &OpCodeInfo, name: &str, kinds: &[String]) -> Preference {
     let immediate_bytes = kinds.iter().filter_map(|kind| immediate(kind)).map(|(bytes, _)| bytes).sum();
     let has_modrm = kinds.iter().any(|kind| kind.contains("mem"));
     let stores = kinds.first().is_some_and(|kind| kind.ends_with("_or_mem") || kind.ends_with("_rm"));
-    let is_vector_load = name.starts_with("VMOV") && !stores;
-    let is_wide = is_wide(info) && name != "VMOVQ";
+    let is_vector_load = name.starts_with("VMOV") && !stores || name == "VPEXTRW" && !has_modrm;
+    let has_size_prefix = is_wide(info) && name != "VMOVQ" || info.operand_size() == 16;
     (
         info.encoding() == EncodingKind::EVEX,
-        is_wide,
+        has_size_prefix,
         immediate_bytes,
         has_modrm && !name.starts_with('V'),
         is_vector_load,

@@ -67,9 +67,9 @@ impl Emitter {
     }
 
     /// A direct call or jump to another symbol.
-    pub fn transfer(&mut self, opcode: &[u8], target: Sym, addend: i64) {
+    pub fn transfer(&mut self, opcode: &[u8], target: Sym) {
         self.bytes(opcode);
-        self.code.relocs.push(Reloc::new(self.code.encoded.len() as u32, RelocKind::Call, target, addend));
+        self.code.relocs.push(Reloc::new(self.code.encoded.len() as u32, RelocKind::Call, target, 0));
         self.code.encoded.extend([0; 4]);
     }
 
@@ -203,7 +203,7 @@ impl Emitter {
         self.stack = 0;
         self.code.bind(self.grow_label);
         self.step(Content::PcData { table: STACK_MAP_INDEX, value: -1 });
-        self.transfer(&[0xe8], grow, 0);
+        self.transfer(&[0xe8], grow);
         self.jump(Jump::Always, self.entry_label);
     }
 

@@ -19,7 +19,8 @@ use crate::{Line, Options, Outcome};
 
 /// As in Go, a file is given up after this many errors.
 const ERROR_LIMIT: usize = 10;
-const FRAME_LIMIT: u64 = 1 << 30;
+/// The runtime has a frame of 1 GiB, for `reflect`.
+const FRAME_LIMIT: u64 = 3 << 29;
 
 /// The flags of `textflag.h`.
 pub(crate) mod flag {

@@ -175,8 +175,8 @@ impl Assembly<'_> {
                 self.jump(index, kind, target)?
             }
             (Operation::Return, []) => emitter.leave_frame(|emitter| emitter.bytes(&[0xc3]))?,
-            (Operation::Return, &[Memory(Address { anchor: Anchor::Symbol(sym), memory })]) => {
-                emitter.leave_frame(|emitter| emitter.transfer(JUMP, sym, memory.displacement))?;
+            (Operation::Return, &[Memory(Address { anchor: Anchor::Symbol(sym), .. })]) => {
+                emitter.leave_frame(|emitter| emitter.transfer(JUMP, sym))?;
             }
             (Operation::AdjustStack, &[Integer(size @ -0x3fff_ffff..=0x3fff_ffff)]) => {
                 emitter.adjust_stack(size as i32)
@@ -213,8 +213,9 @@ impl Assembly<'_> {
     fn transfer(&mut self, index: usize, name: &'static str, kind: Jump, target: Argument) -> Outcome<()> {
         let is_call = kind != Jump::Always;
         match target {
-            Argument::Memory(Address { anchor: Anchor::Symbol(sym), memory }) => {
-                self.emitter.transfer(if is_call { CALL } else { JUMP }, sym, memory.displacement);
+            // As in Go, an offset from the symbol has no effect.
+            Argument::Memory(Address { anchor: Anchor::Symbol(sym), .. }) => {
+                self.emitter.transfer(if is_call { CALL } else { JUMP }, sym);
                 Ok(())
             }
             Argument::Register(_) | Argument::Memory(_) => {

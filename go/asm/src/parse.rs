@@ -93,6 +93,9 @@ impl<'a> Parser<'a> {
                 return Err("constant must be an immediate".into());
             }
             (constant @ (Argument::Integer(_) | Argument::Float(_) | Argument::String(_)), true) => constant,
+            (Argument::Label(name), true) => {
+                return Err(format!("{name} is neither a constant nor a symbol(SB)"));
+            }
             (_, true) => return Err("illegal use of '$'".into()),
             (other, false) => other,
         };

@@ -75,6 +75,7 @@ impl Operation {
             "REPN" | "XACQUIRE" => Self::Fixed(&[0xf2]),
             "REP" | "XRELEASE" => Self::Fixed(&[0xf3]),
             "UNDEF" => Self::Fixed(&[0x0f, 0x0b]),
+            "SYSENTER64" => Self::Fixed(&[0x48, 0x0f, 0x34]),
             "UD1" => Self::Fixed(&[0x0f, 0xb9]),
             "BYTE" => Self::Constant(1),
             "WORD" => Self::Constant(2),

@@ -55,6 +55,11 @@ fn reorder(order: Order, written: &[Operand]) -> Option<Operands> {
         (Order::RepeatDestination, &[source, destination]) => [destination, destination, source][..].into(),
         (Order::ImpliedSource, [first, rest @ ..]) if is_implied(first) => reversed(rest),
         (Order::ImpliedDestination, [rest @ .., last]) if is_implied(last) => reversed(rest),
+        (Order::TopOfStack, [first, Operand::Register(Register { class: Class::Float, number: 1 })])
+            if is_implied(first) =>
+        {
+            Operands::new()
+        }
         (Order::ZeroExtended, [Operand::Immediate(0x8000_0000..=0xffff_ffff), Operand::Register(_)]) => {
             reversed(written)
         }
@@ -103,6 +108,10 @@ fn fits(form: &Form, slot: Slot, operand: Operand) -> bool {
         (Slot::Register(class, _) | Slot::RegisterOrMemory(class), Operand::Register(register)) => {
             is_in(register, class)
         }
+        // `AX` in a byte instruction is `AL`, but as in Go does not get the accumulator's short form.
+        (Slot::Fixed(Class::Byte, 0), Operand::Register(register)) => {
+            register == Register { class: Class::Byte, number: 0 }
+        }
         (Slot::Fixed(class, number), Operand::Register(register)) => {
             is_in(register, class) && register.number == number
         }
@@ -116,8 +125,9 @@ fn fits(form: &Form, slot: Slot, operand: Operand) -> bool {
         (Slot::SignedByte, Operand::Immediate(value)) => i8::try_from(value).is_ok(),
         (Slot::Immediate(0), Operand::Immediate(value)) => value == 1,
         (Slot::Immediate(8), Operand::Immediate(_)) => true,
+        (Slot::Immediate(1), Operand::Immediate(lane)) if is_extractps(form) => (0..4).contains(&lane),
         (Slot::Immediate(1), Operand::Immediate(value)) if form.width != 8 => (-128..256).contains(&value),
-        // A constant wider than a register's move needs all 64 bits. Other instructions cut theirs short.
+        // As in Go, any constant of 32 bits will do, signed or not, and is cut to size.
         (Slot::Immediate(_), Operand::Immediate(value)) => {
             (i64::from(i32::MIN)..=i64::from(u32::MAX)).contains(&value)
         }
@@ -167,4 +177,9 @@ fn check_gather(operands: &[Operand]) -> Result<(), &'static str> {
         }
         _ => Ok(()),
     }
+}
+
+/// The one instruction whose immediate Go checks against what it means.
+fn is_extractps(form: &Form) -> bool {
+    (form.encoding, form.map, form.opcode) == (Encoding::Legacy, 3, 0x17)
 }

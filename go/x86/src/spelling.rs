@@ -46,7 +46,9 @@ pub(crate) enum Order {
     ImpliedSource,
     /// As [`Self::ImpliedSource`], for the last operand.
     ImpliedDestination,
-    /// A constant without a sign that fits 32 bits, but only so; writing half a register clears the rest.
+    /// `F0, F1`, which Intel leaves out.
+    TopOfStack,
+    /// A constant that fits 32 bits only if it has no sign: writing half a register clears the rest.
     ZeroExtended,
 }
 
@@ -137,6 +139,13 @@ fn irregular(name: &str) -> Readings {
         "MOVLQSX" => only("MOVSXD", Width(64)),
         "MOVSWW" => only("MOVSX", Filter::Widths(16, 16)),
         "MOVZWW" => only("MOVZX", Filter::Widths(16, 16)),
+        "MOVHPS" | "MOVLPS" => {
+            let between_registers = if name == "MOVHPS" { "MOVLHPS" } else { "MOVHLPS" };
+            all(&[(name, Any, Reversed), (between_registers, Any, Reversed)])
+        }
+        _ if name.starts_with("CVT") && name.contains("PL") => {
+            all(&[(&name.replace("PL", "DQ"), Any, Reversed), (&name.replace("PL", "PI"), Any, Reversed)])
+        }
         "CALL" | "JMP" => only(name, Width(64)),
         "CMPPD" | "CMPPS" | "CMPSD" | "CMPSS" => all(&[(name, Any, PredicateLast)]),
         "BLENDVPD" | "BLENDVPS" | "PBLENDVB" | "SHA256RNDS2" => all(&[(name, Any, ImpliedSource)]),
@@ -146,7 +155,7 @@ fn irregular(name: &str) -> Readings {
         "LLDT" | "LMSW" | "LTR" | "VERR" | "VERW" => only(name, Width(32)),
         "RETFL" => only("RETF", Width(32)),
         "IRETW" => only("IRET", Any),
-        "SYSENTER64" => only("SYSENTER", Any),
+
         "SYSEXIT64" => only("SYSEXITQ", Any),
         _ if name.starts_with("CVT") && name.ends_with(['L', 'Q']) && name.contains("2S") => {
             let (stem, letter) = split_last(name)?;
@@ -179,7 +188,7 @@ fn renamed(name: &str) -> Option<String> {
         "PADDL" | "PSUBL" | "PCMPEQL" | "PCMPGTL" | "PMADDWL" | "PSHUFL" | "PSLLL" | "PSRAL" | "PSRLL"
         | "PUNPCKHWL" | "PUNPCKLWL" | "CMPSL" | "INSL" | "LODSL" | "MOVSL" | "OUTSL" | "SCASL" | "STOSL"
         | "IRETL" => return Some(format!("{}D", split_last(name)?.0)),
-        _ if name.starts_with("CVT") && name.contains("PL") => return Some(name.replace("PL", "DQ")),
+
         _ => return None,
     };
     Some(intel.to_owned())
@@ -196,7 +205,7 @@ fn floating(name: &str) -> Readings {
     }
     match rest {
         "XCHD" => return all(&[("FXCH", Filter::Any, Order::Either)]),
-        "COMDPP" | "UCOMPP" => return only(if rest == "UCOMPP" { name } else { "FCOMPP" }, Filter::Any),
+        "COMDPP" | "UCOMPP" => return all(&[(&name.replace('D', ""), Filter::Any, Order::TopOfStack)]),
         "UCOM" | "UCOMP" | "UCOMI" | "UCOMIP" => return all(&[(name, Filter::Any, Order::AsWritten)]),
         _ => {}
     }
