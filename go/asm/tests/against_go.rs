@@ -254,7 +254,7 @@ fn every_name_takes_the_operands_that_it_takes_in_go() {
             .collect();
     }
     assert!(accepted.len() > 3000);
-    compare_instructions(accepted.into_iter().filter(|line| !is_meaningless(line)), &goroot);
+    compare_instructions(accepted.into_iter().filter(|line| !is_meaningless(line) && !has_two_encodings(line)), &goroot);
 }
 
 /// Go's tables let these through, though the processor has no such form, or Go's bytes name other registers.
@@ -274,4 +274,12 @@ fn is_meaningless(line: &str) -> bool {
         "SI,AX" | "DI,SI" => is_one_of("CRC32B MOVSWW MOVZWW"),
         operands => is_one_of("MOVSWW MOVZWW") && operands.contains(['L', 'H']),
     }
+}
+
+/// Go gives a byte instruction on `AX` the accumulator's short form only in a function that it lays
+/// out more than once. We always do.
+fn has_two_encodings(line: &str) -> bool {
+    let (name, operands) = line.split_once(' ').unwrap();
+    let has_short_form = "ADCB ADDB ANDB CMPB ORB SBBB SUBB TESTB XORB".split(' ').any(|known| known == name);
+    has_short_form && operands.contains('$') && operands.contains("AX")
 }

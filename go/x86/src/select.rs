@@ -108,10 +108,6 @@ fn fits(form: &Form, slot: Slot, operand: Operand) -> bool {
         (Slot::Register(class, _) | Slot::RegisterOrMemory(class), Operand::Register(register)) => {
             is_in(register, class)
         }
-        // `AX` in a byte instruction is `AL`, but as in Go does not get the accumulator's short form.
-        (Slot::Fixed(Class::Byte, 0), Operand::Register(register)) => {
-            register == Register { class: Class::Byte, number: 0 }
-        }
         (Slot::Fixed(class, number), Operand::Register(register)) => {
             is_in(register, class) && register.number == number
         }
