@@ -64,6 +64,11 @@ impl<T> Interner<T> {
         index
     }
 
+    /// Each value with its index.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        self.values.iter().map(|(index, value)| (index as u32, value))
+    }
+
     /// The value at an index that this table returned.
     #[inline]
     pub fn get(&self, index: u32) -> &T {

@@ -138,6 +138,31 @@ impl Blob {
             func: None,
         }
     }
+
+    /// Replaces each symbol that the blob mentions.
+    pub fn map_syms(&mut self, mut map: impl FnMut(Sym) -> Sym) {
+        let mut replace = |sym: &mut Sym| *sym = map(*sym);
+        self.relocs.iter_mut().for_each(|reloc| replace(&mut reloc.target));
+        self.needs.iter_mut().filter_map(Need::sym_mut).for_each(&mut replace);
+        for method in &mut self.methods {
+            [&mut method.key.signature, &mut method.through_interface, &mut method.direct]
+                .into_iter()
+                .for_each(&mut replace);
+        }
+        self.func.iter_mut().flat_map(|func| &mut func.wraps).for_each(replace);
+    }
+}
+
+impl Need {
+    /// The symbol that it mentions.
+    pub fn sym_mut(&mut self) -> Option<&mut Sym> {
+        match self {
+            Self::Symbol(sym)
+            | Self::InInterface(sym)
+            | Self::InterfaceCall(MethodKey { signature: sym, .. }) => Some(sym),
+            Self::MethodNamed(_) | Self::AllMethods => None,
+        }
+    }
 }
 
 impl Reloc {

@@ -1,6 +1,7 @@
 //! The layouts of values.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::LazyLock;
 
 use gust_base::Interner;
@@ -33,6 +34,7 @@ struct Layout {
     align: u32,
     pointer_bytes: u64,
     scalars: u32,
+    digest: u64,
 }
 
 const SCALAR_SIZES: [u8; 8] = [0, 1, 2, 4, 8, 8, 4, 8];
@@ -47,7 +49,14 @@ static LAYOUTS: LazyLock<Interner<Layout>> = LazyLock::new(|| {
     for ty in (0..=Ty::F64.0).map(Ty) {
         let size = ty.size();
         let (align, pointer_bytes) = (ty.align(), ty.pointer_bytes());
-        add(Layout { shape: Shape::Scalar(ty), size, align, pointer_bytes, scalars: ty.scalar_count() });
+        add(Layout {
+            shape: Shape::Scalar(ty),
+            size,
+            align,
+            pointer_bytes,
+            scalars: ty.scalar_count(),
+            digest: ty.0.into(),
+        });
     }
     let composites: [&[Ty]; 6] = [
         &[Ty::PTR, Ty::I64],
@@ -104,6 +113,7 @@ impl Ty {
         let has_pointers = length > 0 && element.has_pointers();
         Self::intern(Layout {
             shape: Shape::Array(element, length),
+            digest: digest([element.digest(), length]),
             size,
             align: element.align(),
             pointer_bytes: if has_pointers { size - element.size() + element.pointer_bytes() } else { 0 },
@@ -135,6 +145,12 @@ impl Ty {
     #[inline]
     pub fn shape(self) -> &'static Shape {
         &self.layout().shape
+    }
+
+    /// A hash of the layout that is the same in every process.
+    #[inline]
+    pub fn digest(self) -> u64 {
+        if self.is_aggregate() { self.layout().digest } else { self.0.into() }
     }
 
     /// Whether this is a struct or an array.
@@ -267,6 +283,12 @@ impl Ty {
     }
 }
 
+fn digest(words: impl IntoIterator<Item = u64>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    words.into_iter().for_each(|word| hasher.write_u64(word));
+    hasher.finish()
+}
+
 fn packed(parts: &[Ty]) -> Layout {
     let mut end = 0u64;
     let place = |&ty: &Ty| {
@@ -286,6 +308,11 @@ fn struct_layout(fields: Box<[Field]>, size: u64, align: u32) -> Layout {
         align,
         pointer_bytes: last_with_pointers.map_or(0, |field| field.offset + field.ty.pointer_bytes()),
         scalars: fields.iter().fold(0, |count, field| count.saturating_add(field.ty.scalar_count())),
+        digest: digest(fields.iter().flat_map(|field| [field.offset, field.ty.digest()]).chain([
+            size,
+            align.into(),
+            0,
+        ])),
         shape: Shape::Struct(fields),
     }
 }

@@ -100,7 +100,8 @@ impl Verifier<'_> {
             }
             Op::Result => {
                 let producer = func.arg(value, 0);
-                let is_sibling = |other: Value| func[other].op == Op::Result && func.arg(other, 0) == producer;
+                let is_sibling =
+                    |other: Value| func[other].op == Op::Result && func.arg(other, 0) == producer;
                 let follows = previous().is_some_and(|other| other == producer || is_sibling(other));
                 require(follows && func[producer].op.has_results(), "must follow its producer")
             }

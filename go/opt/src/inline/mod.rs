@@ -14,8 +14,8 @@ use gust_object::Sym;
 use gust_ssa::{Block, Builder, CallFlags, CallInfo, Func, FuncFlags, Op, Value};
 use smallvec::SmallVec;
 
-pub use candidate::Candidate;
-use candidate::{BUDGET, CLOSURE_BUDGET, MAX_DEPTH, SINGLE_CALL_BUDGET};
+use candidate::{CLOSURE_BUDGET, MAX_DEPTH, SINGLE_CALL_BUDGET};
+pub use candidate::{Candidate, Outline};
 
 /// Past this many instructions, only the smallest callees are worth their compile time.
 const BIG_FUNCTION: usize = 12_000;
@@ -25,7 +25,9 @@ const MAX_NESTING: usize = 24;
 
 /// What the inliner asks about other functions.
 pub trait Callees {
-    /// The body of `function`, if it may be inlined.
+    /// The [`Outline::cost`] of `function` at `depth`, if it has an outline.
+    fn cost(&self, function: Sym, depth: usize) -> Option<u32>;
+    /// The body of a function that has a cost.
     fn candidate(&self, function: Sym) -> Option<&Candidate>;
     /// Entry `index` of the itab at this symbol, if it is a static itab.
     fn itab_method(&self, itab: Sym, index: u32) -> Option<Sym>;
@@ -72,7 +74,7 @@ struct KnownCall {
     args: SmallVec<[Value; 8]>,
 }
 
-impl<'a> Inliner<'a> {
+impl Inliner<'_> {
     fn walk_own_blocks(&mut self) {
         let mut tails: Vec<Block> = self.out.func.block_ids().collect();
         let mut was_split = false;
@@ -122,9 +124,12 @@ impl<'a> Inliner<'a> {
         let is_indirect = self.out.func[call].op != Op::Call;
         self.make_direct(call);
         let Some(known) = self.known_call(call) else { return };
-        let Some(candidate) = self.callees.candidate(known.callee) else { return };
         let depth = if is_indirect { 0 } else { self.depth };
-        if depth < MAX_DEPTH && self.fits(call, &known, candidate) && self.is_worth(call, candidate, depth) {
+        if depth < MAX_DEPTH
+            && self.callees.cost(known.callee, depth).is_some_and(|cost| cost <= self.budget(call))
+            && let Some(candidate) = self.callees.candidate(known.callee)
+            && self.fits(call, &known, candidate)
+        {
             let outer_depth = std::mem::replace(&mut self.depth, depth + 1);
             self.active.push(known.callee);
             self.splice(call, &known, candidate);
@@ -186,19 +191,17 @@ impl<'a> Inliner<'a> {
             && func[call].ty.fields().iter().map(|field| field.ty).eq(body.results.iter().copied())
     }
 
-    fn is_worth(&mut self, call: Value, candidate: &'a Candidate, depth: usize) -> bool {
+    /// A function that is no literal has no cost at all beyond its own, smaller, budget.
+    fn budget(&mut self, call: Value) -> u32 {
         let func = &self.out.func;
-        let budget = if func.insts.len() > BIG_FUNCTION {
-            BIG_FUNCTION_BUDGET
-        } else if func[call].op == Op::CallClosure {
-            let calls = self.closure_calls.entry(func.arg(call, 0)).or_default();
-            *calls += u32::from(self.active.len() > 1);
-            if *calls <= 1 { SINGLE_CALL_BUDGET } else { CLOSURE_BUDGET }
-        } else if candidate.body.flags.contains(FuncFlags::LITERAL) {
-            CLOSURE_BUDGET
-        } else {
-            BUDGET
-        };
-        candidate.cost(depth, self.callees) <= budget
+        if func.insts.len() > BIG_FUNCTION {
+            return BIG_FUNCTION_BUDGET;
+        }
+        if func[call].op != Op::CallClosure {
+            return CLOSURE_BUDGET;
+        }
+        let calls = self.closure_calls.entry(func.arg(call, 0)).or_default();
+        *calls += u32::from(self.active.len() > 1);
+        if *calls <= 1 { SINGLE_CALL_BUDGET } else { CLOSURE_BUDGET }
     }
 }
