@@ -16,7 +16,7 @@ use gust_types::{Body, ObjId, PkgId};
 
 pub use plan::{Part, Plan, Step, plan};
 pub(crate) use tasks::task_blob;
-pub use tasks::tasks;
+pub use tasks::order;
 
 use crate::image::Image;
 

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use gust_base::{HashMap, name};
+use gust_abi::packages::symbol_prefix;
+use gust_base::name;
 use gust_object::{Blob, Need, RelocKind, Section, Sym};
-use gust_symbols::{Item, function, link_name, runtime_function};
+use gust_symbols::{Item, function, runtime_function};
 use gust_types::{PkgId, TypeList};
-use rayon::prelude::*;
 
 use super::plan;
 use crate::record::Record;
@@ -36,36 +36,17 @@ pub(crate) fn task_blob(pkg: PkgId) -> Blob {
     blob
 }
 
-/// The init tasks of `root` and of all that it imports, in the order in which they run.
-pub fn tasks(root: PkgId) -> Vec<Sym> {
-    let mut packages = vec![root];
-    let mut indices: HashMap<PkgId, usize> = [(root, 0)].into_iter().collect();
-    let mut imports = Vec::new();
-    while let Some(pkg) = packages.get(imports.len()).copied() {
-        let index_of = |&import| {
-            *indices.entry(import).or_insert_with(|| {
-                packages.push(import);
-                packages.len() - 1
-            })
-        };
-        imports.push(pkg.imports().iter().map(index_of).collect());
-    }
-    let task = |index: usize| Item::InitTask(packages[index]).sym();
-    let has_work: Vec<_> = packages.par_iter().map(|&pkg| plan(pkg).has_work()).collect();
-    let names: Vec<_> = (0..packages.len()).map(|index| link_name(task(index)).as_bytes()).collect();
-    order(&imports, &has_work, &names).into_iter().map(task).collect()
-}
-
 /// Of the packages whose imports are done, the one with the least name goes next. A package without work,
 /// in itself or below it, is done from the start. Returns those that have work.
-fn order(imports: &[Vec<usize>], has_work: &[bool], names: &[&[u8]]) -> Vec<usize> {
+pub fn order(imports: &[Vec<usize>], has_work: &[bool], paths: &[&str]) -> Vec<usize> {
+    let names: Vec<_> = paths.iter().map(|path| symbol_prefix(path).into_owned() + "..inittask").collect();
     let mut importers = vec![Vec::new(); imports.len()];
     for (importer, imported) in imports.iter().enumerate() {
         imported.iter().for_each(|&import| importers[import].push(importer));
     }
     let mut waiting: Vec<_> = imports.iter().map(Vec::len).collect();
     let mut takes_turn = has_work.to_vec();
-    let entry = |index: usize, takes_turn: &[bool]| Reverse((takes_turn[index], names[index], index));
+    let entry = |index: usize, takes_turn: &[bool]| Reverse((takes_turn[index], &names[index], index));
     let leaves = (0..imports.len()).filter(|&index| waiting[index] == 0);
     let mut ready: BinaryHeap<_> = leaves.map(|index| entry(index, &takes_turn)).collect();
     let mut order = Vec::new();
@@ -89,7 +70,7 @@ mod tests {
     #[test]
     fn only_a_package_with_work_delays_its_importers() {
         let imports = [vec![1, 2], vec![3], vec![], vec![]];
-        let names: [&[u8]; 4] = [b"main", b"a", b"b", b"z"];
+        let names = ["main", "a", "b", "z"];
         assert_eq!(order(&imports, &[true, true, true, false], &names), [1, 2, 0]);
         assert_eq!(order(&imports, &[true, true, true, true], &names), [2, 3, 1, 0]);
     }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 /// Somewhere that outlives a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Sink {
     Heap,
     Result(u32),
@@ -12,14 +12,14 @@ pub(super) enum Sink {
 }
 
 /// Something that a function is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Input {
     Param(u32),
     Capture(u32),
 }
 
 /// `input`, dereferenced at least `derefs` times, can reach `sink`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Leak {
     pub input: Input,
     pub sink: Sink,
@@ -27,7 +27,7 @@ pub(super) struct Leak {
 }
 
 /// Where a function's parameters and captures can end up. The default says: nowhere.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Summary {
     pub(super) leaks: SmallVec<[Leak; 3]>,
 }
