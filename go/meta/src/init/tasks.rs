@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use gust_abi::packages::symbol_prefix;
 use gust_base::name;
-use gust_object::{Blob, Need, RelocKind, Section, Sym};
+use gust_object::{Blob, Need, RelocKind, Section};
 use gust_symbols::{Item, function, runtime_function};
 use gust_types::{PkgId, TypeList};
 
