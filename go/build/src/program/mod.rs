@@ -1,0 +1,147 @@
+//! Links one program.
+
+mod names;
+mod strings;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use gust_base::{Diagnostic, HashMap};
+use gust_cache::{Key, KeyHasher};
+use gust_load::PackageIndex;
+use gust_object::{Blob, Sym, SymKind};
+use gust_reach::{Supplier, Supply};
+use rayon::prelude::*;
+
+use crate::{Build, LinkOptions, Phase};
+use names::Names;
+
+struct Program {
+    build: &'static Build,
+    names: Names,
+    /// The variables that the link gives a value.
+    strings: HashMap<Sym, &'static Blob>,
+    errors: Mutex<Vec<Diagnostic>>,
+}
+
+impl Supplier for Program {
+    fn resolve(&self, sym: Sym) -> Sym {
+        self.names.resolve(sym)
+    }
+
+    fn blob(&self, sym: Sym) -> Supply {
+        if let Some(blob) = self.strings.get(&sym).or_else(|| self.names.assembly.get(&sym)) {
+            return Supply::Blob(blob);
+        }
+        match (self.build.unit(sym), sym.kind()) {
+            (Some(unit), _) => self.build.supply(sym, unit, &self.errors),
+            (None, SymKind::Named(name, _)) if gust_link::defines(name) => Supply::External,
+            (None, _) => Supply::Undefined,
+        }
+    }
+}
+
+impl Build {
+    pub(crate) fn program_key(
+        &self,
+        main: PackageIndex,
+        options: &LinkOptions,
+    ) -> Result<Key, Vec<Diagnostic>> {
+        let mut hasher = KeyHasher::new("program");
+        self.graph.program(main).iter().for_each(|&index| _ = hasher.add(self[index].keys().bodies));
+        Ok(hasher.add_debug(self.linked_strings(main, options)?).add_debug(options).finish())
+    }
+
+    pub(crate) fn link(
+        &'static self,
+        main: PackageIndex,
+        options: &LinkOptions,
+        output: &Path,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let Some(store) = &self.options.cache else { return self.link_afresh(main, options, output) };
+        let program = self.program_key(main, options)?;
+        let stamp = || Some(KeyHasher::new("output").add(program).add_debug(identity(output)?).finish());
+        if stamp().and_then(|stamp| self.cached(stamp)).is_none() {
+            self.link_afresh(main, options, output)?;
+            stamp().into_iter().for_each(|stamp| store.put(stamp, &[]));
+        }
+        Ok(())
+    }
+
+    fn link_afresh(
+        &'static self,
+        main: PackageIndex,
+        options: &LinkOptions,
+        output: &Path,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let packages = self.graph.program(main);
+        let names = Names::new(self, &packages)?;
+        let strings = self.string_blobs(&names, self.linked_strings(main, options)?)?;
+        packages
+            .par_iter()
+            .with_max_len(1)
+            .for_each(|&index| _ = self.timings.measure(Phase::Data, || self.init_task(index)));
+        let link_options = gust_link::Options {
+            runtime_init_tasks: self.init_tasks(&self.with_imports(names.package("runtime"))),
+            init_tasks: self.init_tasks(&packages),
+            go_version: self.graph.toolchain.version.clone(),
+            module_info: self.module_info(main)?.into(),
+            build_id: options.build_id.clone(),
+            omit_symbols: options.omit_symbols,
+            omit_dwarf: options.omit_dwarf,
+            race: self.graph.config.race,
+        };
+        let program = Program { build: self, names, strings, errors: Mutex::default() };
+        let reached =
+            self.timings.measure(Phase::Reach, || gust_reach::reach(&program, &link_options.roots()));
+        let mut errors = program.errors.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Diagnostic::sort(&mut errors);
+        errors.extend(reached.undefined_errors(|sym| gust_symbols::link_name(sym).to_string()));
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        self.timings.measure(Phase::Link, || gust_link::link(&reached, &link_options, output))
+    }
+
+    /// A package and all that it imports, in dependency order.
+    fn with_imports(&self, root: Option<PackageIndex>) -> Vec<PackageIndex> {
+        let mut found = std::collections::BTreeSet::new();
+        let mut pending = Vec::from_iter(root);
+        while let Some(index) = pending.pop() {
+            if found.insert(index) {
+                pending.extend(self[index].source.imports.iter().map(|import| import.package));
+            }
+        }
+        found.into_iter().collect()
+    }
+
+    /// The tasks of `packages`, which are sorted and include their imports, in the order in which they run.
+    fn init_tasks(&self, packages: &[PackageIndex]) -> Vec<Sym> {
+        let sources = || packages.iter().map(|&index| self[index].source);
+        let position = |import: &gust_load::Import| packages.binary_search(&import.package).ok();
+        let imports: Vec<Vec<_>> =
+            sources().map(|source| source.imports.iter().filter_map(position).collect()).collect();
+        let tasks: Vec<_> = packages.iter().map(|&index| self.init_task(index)).collect();
+        let has_work: Vec<_> = tasks.iter().map(Option::is_some).collect();
+        let paths: Vec<_> = sources().map(|source| source.link_path.as_str()).collect();
+        gust_meta::init::order(&imports, &has_work, &paths)
+            .into_iter()
+            .filter_map(|index| tasks[index])
+            .collect()
+    }
+}
+
+/// What changes whenever a regular file is written or replaced.
+fn identity(path: &Path) -> Option<impl std::fmt::Debug> {
+    let file = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
+    Some((
+        file.dev(),
+        file.ino(),
+        file.size(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ))
+}
