@@ -3,6 +3,7 @@
 //! A [`Store`] maps keys to checksummed entries. It is disposable: a missing, damaged or unwritable
 //! entry is a miss and never an error. A [`pack`] is the encoding of compiled symbols within an entry.
 
+mod helper;
 mod key;
 pub mod pack;
 mod store;

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
+use crate::helper::Helper;
 use crate::{Key, trim};
 
 const DEFAULT_LIMIT: u64 = 4 << 30;
@@ -23,12 +24,13 @@ pub struct Store {
     dir: PathBuf,
     limit: u64,
     written: Arc<AtomicU64>,
+    helper: Option<Arc<Helper>>,
 }
 
 impl Store {
     /// The cache in `dir`, which trims itself to `limit` bytes. The folder is made when first written.
     pub fn open(dir: PathBuf, limit: u64) -> Self {
-        Self { dir, limit, written: Arc::default() }
+        Self { dir, limit, written: Arc::default(), helper: None }
     }
 
     /// The cache that the environment names: `GUSTCACHE`, or `gust` in the user's cache folder, with
@@ -59,6 +61,18 @@ impl Store {
         Ok(dir.map(|dir| Self::open(dir, limit)))
     }
 
+    /// Shares the entries through the `GOCACHEPROG` program that `command` starts, unless that is empty.
+    /// The program is asked for what the folder lacks, and given all that is written.
+    pub fn with_helper(self, command: &[String]) -> Result<Self, String> {
+        let Some((program, args)) = command.split_first() else { return Ok(self) };
+        Ok(Self { helper: Some(Arc::new(Helper::start(program, args)?)), ..self })
+    }
+
+    /// Waits for the `GOCACHEPROG` program, if there is one, to finish. The folder stays usable.
+    pub fn close(&self) {
+        self.helper.iter().for_each(|helper| helper.close());
+    }
+
     /// The folder.
     pub fn dir(&self) -> &Path {
         &self.dir
@@ -66,34 +80,45 @@ impl Store {
 
     /// The contents of an entry, if it is there and whole.
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+        self.get_local(key).or_else(|| {
+            let contents = verified(key, fs::read(self.helper.as_ref()?.get(key)?).ok()?)?;
+            self.put_local(key, &contents, checksum(key, &contents));
+            Some(contents)
+        })
+    }
+
+    fn get_local(&self, key: Key) -> Option<Vec<u8>> {
         let mut file = File::open(self.path(key)).ok()?;
         let metadata = file.metadata().ok()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
-        let (contents, checksum) = bytes.split_last_chunk()?;
-        if blake3::keyed_hash(&key.0, contents) != *checksum {
-            return None;
-        }
         if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > USE_GRANULARITY) {
             // Failing to record the use only makes the entry leave sooner.
             _ = file.set_modified(SystemTime::now());
         }
-        bytes.truncate(contents.len());
-        Some(bytes)
+        verified(key, bytes)
     }
 
     /// Writes or replaces an entry, if the folder allows it.
     pub fn put(&self, key: Key, contents: &[u8]) {
-        if self.write(key, contents).is_ok() {
+        let checksum = checksum(key, contents);
+        self.put_local(key, contents, checksum);
+        if let Some(helper) = &self.helper {
+            helper.put(key, &[contents, &checksum].concat());
+        }
+    }
+
+    fn put_local(&self, key: Key, contents: &[u8], checksum: Checksum) {
+        if self.write(key, contents, checksum).is_ok() {
             self.written.fetch_add(trim::disk_size(contents.len() as u64), Ordering::Relaxed);
         }
     }
 
-    fn write(&self, key: Key, contents: &[u8]) -> io::Result<()> {
+    fn write(&self, key: Key, contents: &[u8], checksum: Checksum) -> io::Result<()> {
         let create = || tempfile::Builder::new().prefix(trim::PARTIAL_PREFIX).tempfile_in(&self.dir);
         let mut file = create().or_else(|_| fs::create_dir_all(&self.dir).and_then(|()| create()))?;
         file.write_all(contents)?;
-        file.write_all(blake3::keyed_hash(&key.0, contents).as_bytes())?;
+        file.write_all(&checksum)?;
         file.persist(self.path(key))?;
         Ok(())
     }
@@ -118,6 +143,20 @@ impl Store {
     fn path(&self, key: Key) -> PathBuf {
         self.dir.join(key.hex().as_ref())
     }
+}
+
+type Checksum = [u8; blake3::OUT_LEN];
+
+fn checksum(key: Key, contents: &[u8]) -> Checksum {
+    blake3::keyed_hash(&key.0, contents).into()
+}
+
+/// The contents of `entry`, if it ends in their checksum.
+fn verified(key: Key, mut entry: Vec<u8>) -> Option<Vec<u8>> {
+    let (contents, expected) = entry.split_last_chunk()?;
+    let length = (checksum(key, contents) == *expected).then_some(contents.len())?;
+    entry.truncate(length);
+    Some(entry)
 }
 
 #[cfg(test)]
