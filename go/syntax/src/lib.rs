@@ -3,6 +3,7 @@
 //! Error messages, their positions and the recovery after them agree with Go's compiler, because
 //! editors and Go's own tests match on them.
 
+pub mod comments;
 pub mod constraint;
 mod directive;
 mod file;

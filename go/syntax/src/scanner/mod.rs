@@ -45,6 +45,8 @@ pub(crate) struct Scanner {
     pub literal: LitKind,
     pub errors: Vec<Error>,
     pub directives: Vec<DirectiveComment>,
+    /// If present, it receives the extent of every comment.
+    pub comments: Option<Vec<std::ops::Range<usize>>>,
 }
 
 static IS_WORD_BYTE: [bool; 256] = {
@@ -71,6 +73,7 @@ impl Scanner {
             literal: LitKind::Int,
             errors: Vec::new(),
             directives: Vec::new(),
+            comments: None,
         }
     }
 
@@ -243,6 +246,9 @@ impl Scanner {
             return self.text.len();
         };
         let end = start + 2 + len;
+        if let Some(comments) = &mut self.comments {
+            comments.push(start..end);
+        }
         if body.starts_with(b"line ") || is_line_comment && body.starts_with(b"go:") {
             self.directives.push(DirectiveComment { start, end });
         }

@@ -1,0 +1,125 @@
+//! Takes a command from its flags, through loading and checking, to linked executables.
+
+use std::path::Path;
+
+use gust_base::Diagnostic;
+use gust_build::{LinkOptions, Session};
+use gust_load::{Config, Graph, PackageIndex, Toolchain};
+
+use crate::flags::Flags;
+use crate::report::{Style, is_interactive, to_stderr};
+use crate::tool_flags::ToolFlags;
+use crate::{Failure, Result, build_flags};
+
+/// Enough for the compiler's recursion at the parser's limit of nesting. It is only address space.
+const STACK_SIZE: usize = 512 << 20;
+
+/// A command's settings, before anything is loaded.
+pub struct Driver {
+    pub toolchain: Toolchain,
+    pub flags: Flags,
+    pub config: Config,
+    /// Absent if the user has no cache directory, or has turned the cache off.
+    pub store: Option<gust_cache::Store>,
+    tools: ToolFlags,
+    threads: rayon::ThreadPool,
+}
+
+/// The packages of a command, checked and ready to link.
+pub struct Build<'a> {
+    pub driver: &'a Driver,
+    pub graph: &'static Graph,
+    session: Session,
+    /// The report of each package that has errors, in dependency order.
+    pub errors: Vec<(PackageIndex, String)>,
+}
+
+impl Driver {
+    pub fn new(toolchain: Toolchain, flags: Flags) -> Result<Self> {
+        let config = build_flags::config(&toolchain, &flags)?;
+        let tools = ToolFlags::parse(&flags, &config)?;
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(build_flags::parallelism(&flags)?).stack_size(STACK_SIZE);
+        let threads = builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
+        Ok(Self { toolchain, flags, config, store: gust_cache::Store::open_default(), tools, threads })
+    }
+
+    /// Runs `work` on the compiler's threads.
+    pub fn on_threads<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.threads.install(work)
+    }
+
+    /// Loads packages, some of which may have failed to load.
+    pub fn load_leniently(&self, patterns: &[String]) -> Result<Graph> {
+        let graph = self.on_threads(|| gust_load::load(&self.toolchain, &self.config, patterns))?;
+        graph.warnings.iter().for_each(|warning| to_stderr(&format!("{warning}\n")));
+        Ok(graph)
+    }
+
+    pub fn load(&self, patterns: &[String]) -> Result<Graph> {
+        let graph = self.load_leniently(patterns)?;
+        match graph.errors().join("\n") {
+            errors if errors.is_empty() => Ok(graph),
+            errors => Err(Failure::new(errors)),
+        }
+    }
+
+    /// Type-checks every package.
+    pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
+        let options = self.tools.apply(&mut graph)?;
+        let graph: &'static Graph = Box::leak(graph.into());
+        let session = self.on_threads(|| Session::new(graph, options));
+        let mut build = Build { driver: self, graph, session, errors: Vec::new() };
+        for errors in self.on_threads(|| session.check()) {
+            build.errors.push((errors.package, build.render(errors.package, &errors.diagnostics)));
+        }
+        Ok(build)
+    }
+
+    /// Prints a step, under `-x`.
+    pub fn announce(&self, step: std::fmt::Arguments<'_>) {
+        if self.flags.is_set("x") {
+            to_stderr(&format!("{step}\n"));
+        }
+    }
+}
+
+impl Build<'_> {
+    fn render(&self, package: PackageIndex, diagnostics: &[Diagnostic]) -> String {
+        let package = &self.graph[package];
+        let shows_all = self.driver.tools.reports_all_errors(self.graph, package);
+        let shows_source = is_interactive() && !self.driver.flags.is_set("json");
+        Style { dir: &self.graph.config.dir, shows_all, shows_source }.render(package, diagnostics)
+    }
+
+    /// Whether the package and all that it imports are free of errors.
+    pub fn is_valid(&self, package: PackageIndex) -> bool {
+        self.session.is_valid(package)
+    }
+
+    /// Prints the errors, and the packages under `-v`. Fails if there are errors.
+    pub fn report(&self) -> Result {
+        if self.driver.flags.is_set("v") {
+            to_stderr(&self.graph.packages.iter().map(|package| package.description() + "\n").collect::<String>());
+        }
+        self.errors.iter().for_each(|(_, report)| to_stderr(report));
+        if self.errors.is_empty() { Ok(()) } else { Err(Failure::reported()) }
+    }
+
+    /// What the flags say about linking `main`.
+    pub fn link_options(&self, main: PackageIndex) -> Result<LinkOptions> {
+        self.driver.tools.link_options(self.graph, &self.graph[main])
+    }
+
+    /// Compiles what `main` needs, and writes the executable.
+    pub fn link(&self, main: PackageIndex, options: &LinkOptions, output: &Path) -> Result {
+        self.driver.announce(format_args!("link -o {} {}", output.display(), self.graph[main].import_path));
+        let linked = self.driver.on_threads(|| self.session.link(main, options, output));
+        linked.map_err(|diagnostics| Failure::new(self.render(main, &diagnostics).trim_end()))
+    }
+
+    /// Keeps what was compiled for later commands.
+    pub fn finish(&self) -> Result {
+        self.driver.on_threads(|| self.session.save());
+        Ok(())
+    }
+}

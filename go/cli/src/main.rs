@@ -1,0 +1,65 @@
+//! The `gust` command.
+
+mod build_flags;
+mod commands;
+mod driver;
+mod flags;
+mod process;
+mod report;
+mod tool_flags;
+
+use std::fmt;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Why a command ends without success.
+#[derive(Debug)]
+struct Failure {
+    status: i32,
+    /// What is still to be printed on standard error; it may be empty.
+    message: String,
+}
+
+type Result<T = ()> = std::result::Result<T, Failure>;
+
+impl Failure {
+    fn new(message: impl fmt::Display) -> Self {
+        Self { status: 1, message: message.to_string() }
+    }
+
+    /// A mistake on the command line.
+    fn usage(message: impl fmt::Display) -> Self {
+        Self { status: 2, message: message.to_string() }
+    }
+
+    /// A failure whose causes have been printed.
+    fn reported() -> Self {
+        Self::new("")
+    }
+
+    fn io(action: &str, path: &std::path::Path, error: &std::io::Error) -> Self {
+        Self::new(format!("gust: {action} {}: {}", path.display(), gust_load::describe_io_error(error)))
+    }
+}
+
+impl From<gust_load::Error> for Failure {
+    fn from(error: gust_load::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+fn main() {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let status = commands::dispatch(&arguments).map_or_else(
+        |failure| {
+            if !failure.message.is_empty() {
+                report::to_stderr(&format!("{}\n", failure.message));
+            }
+            failure.status
+        },
+        |()| 0,
+    );
+    // The compiler's tables are never freed, and its threads are never joined.
+    std::process::exit(status);
+}

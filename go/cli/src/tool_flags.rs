@@ -1,0 +1,129 @@
+//! `-gcflags`, `-asmflags` and `-ldflags`: flags for Go's tools, each for the packages of a pattern.
+
+use gust_build::{LinkOptions, Options, PackageFlags};
+use gust_load::{Config, Graph, Matcher, Package};
+use gust_syntax::literal::quote;
+
+use crate::flags::{Flag, Flags, option, split_words, switch};
+use crate::{Failure, Result};
+
+const COMPILER_FLAGS: &[Flag] = &[
+    switch("N", "do not optimize"),
+    switch("l", "do not inline"),
+    switch("e", "report all errors, not only the first ten of a package"),
+    switch("dwarf", "write debug information (default true)"),
+    option("lang", "go1.N", "compile as this language version"),
+    option("d", "maymorestack=runtime.mayMoreStackMove", "move the stack at each call, to test the compiler"),
+    // These change nothing that a program can observe.
+    option("c", "n", ""),
+    switch("complete", ""),
+    switch("dwarflocationlists", ""),
+];
+
+const ASSEMBLER_FLAGS: &[Flag] = &[];
+
+const LINKER_FLAGS: &[Flag] = &[
+    switch("s", "omit the symbol table and debug information"),
+    switch("w", "omit debug information"),
+    option("X", "path.name=value", "set a string variable"),
+    option("buildid", "id", "record this build ID"),
+    option("linkmode", "mode", "link with the C compiler (external), without it (internal), or as needed (auto)"),
+    option("extld", "program", "the C compiler that links"),
+    option("extldflags", "flags", "flags for the C compiler when it links"),
+    switch("checklinkname", ""),
+    switch("compressdwarf", ""),
+];
+
+/// The tools whose flags `gust help` lists.
+pub const TOOLS: [(&str, &[Flag]); 2] = [("-gcflags", COMPILER_FLAGS), ("-ldflags", LINKER_FLAGS)];
+
+/// The values of one such flag. Of those whose pattern matches a package, the last counts.
+struct PerPackage {
+    /// Without a pattern, the flags are for the packages on the command line.
+    values: Vec<(Option<Matcher>, Flags)>,
+}
+
+impl PerPackage {
+    fn parse(flags: &Flags, name: &str, table: &[Flag], config: &Config) -> Result<Self> {
+        let parse = |text: &str| {
+            let (pattern, rest) = match text.trim_start() {
+                text if text.is_empty() || text.starts_with('-') => (None, text),
+                text => text.split_once('=').map(|(pattern, rest)| (Some(pattern.trim()), rest)).ok_or("missing =<value> in <pattern>=<value>")?,
+            };
+            let mut parsed = Flags::default();
+            let words = split_words(rest)?;
+            match parsed.take_all(&[table], &words).map_err(|error| error.replace("provided but not defined", "not supported by Gust"))? {
+                [] => Ok((pattern.map(|pattern| Matcher::new(pattern, config)), parsed)),
+                [extra, ..] => Err(format!("unexpected argument {}", quote(extra))),
+            }
+        };
+        let checked = |text| parse(text).map_err(|error: String| Failure::usage(format!("invalid value {} for flag -{name}: {error}", quote(text))));
+        Ok(Self { values: flags.all(name).map(checked).collect::<Result<_>>()? })
+    }
+
+    fn of(&self, graph: &Graph, package: &Package) -> Option<&Flags> {
+        let is_named = || {
+            let is_test_of = |path| package.for_test == Some(path) && package.import_path.as_str().starts_with(path.as_str());
+            graph.roots.iter().any(|root| root.import_path == package.import_path || is_test_of(root.import_path))
+        };
+        let applies = |matcher: &Option<Matcher>| matcher.as_ref().map_or_else(is_named, |matcher| matcher.matches(package));
+        self.values.iter().rev().find(|(matcher, _)| applies(matcher)).map(|(_, flags)| flags)
+    }
+}
+
+pub struct ToolFlags {
+    compiler: PerPackage,
+    linker: PerPackage,
+}
+
+impl ToolFlags {
+    pub fn parse(flags: &Flags, config: &Config) -> Result<Self> {
+        PerPackage::parse(flags, "asmflags", ASSEMBLER_FLAGS, config)?;
+        Ok(Self {
+            compiler: PerPackage::parse(flags, "gcflags", COMPILER_FLAGS, config)?,
+            linker: PerPackage::parse(flags, "ldflags", LINKER_FLAGS, config)?,
+        })
+    }
+
+    /// Applies `-lang` to the graph, and returns what the other compiler flags ask for.
+    pub fn apply(&self, graph: &mut Graph) -> Result<Options> {
+        let mut options = Options::default();
+        for index in 0..graph.packages.len() {
+            let flags = self.compiler.of(graph, &graph.packages[index]).cloned().unwrap_or_default();
+            if let Some(language) = flags.get("lang") {
+                let minor = language.strip_prefix("go1.").and_then(|minor| minor.parse().ok());
+                graph.packages[index].go_minor_version = (minor.filter(|&minor| minor <= gust_load::GO_MINOR_VERSION))
+                    .ok_or_else(|| Failure::usage(format!("gust: invalid value {} for -lang", quote(language))))?;
+            }
+            for setting in flags.all("d").flat_map(|settings| settings.split(',')) {
+                match setting {
+                    "maymorestack=runtime.mayMoreStackMove" => options.may_move_stack = true,
+                    _ => return Err(Failure::usage(format!("gust: the compiler flag -d={setting} is not supported"))),
+                }
+            }
+            options.package_flags.push(PackageFlags { no_optimize: flags.is_set("N"), no_inline: flags.is_set("l"), ..PackageFlags::default() });
+        }
+        Ok(options)
+    }
+
+    pub fn reports_all_errors(&self, graph: &Graph, package: &Package) -> bool {
+        self.compiler.of(graph, package).is_some_and(|flags| flags.is_set("e"))
+    }
+
+    /// How to link the executable whose main package is `main`.
+    pub fn link_options(&self, graph: &Graph, main: &Package) -> Result<LinkOptions> {
+        let flags = self.linker.of(graph, main).cloned().unwrap_or_default();
+        let definition = |text: &str| match text.split_once('=').filter(|(name, _)| name.contains('.')) {
+            Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+            None => Err(Failure::new("gust: -X flag requires argument of the form importpath.name=value")),
+        };
+        let without_dwarf = self.compiler.of(graph, main).is_some_and(|flags| flags.get("dwarf") == Some("false"));
+        Ok(LinkOptions {
+            strings: flags.all("X").map(definition).collect::<Result<_>>()?,
+            omit_symbols: flags.is_set("s"),
+            omit_dwarf: without_dwarf || flags.is_set(if flags.get("w").is_some() { "w" } else { "s" }),
+            build_id: flags.get("buildid").map(str::to_owned),
+            ..LinkOptions::default()
+        })
+    }
+}
