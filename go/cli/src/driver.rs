@@ -40,7 +40,7 @@ impl Driver {
         let tools = ToolFlags::parse(&flags, &config)?;
         let builder = rayon::ThreadPoolBuilder::new().num_threads(build_flags::parallelism(&flags)?).stack_size(STACK_SIZE);
         let threads = builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
-        Ok(Self { toolchain, flags, config, store: gust_cache::Store::open_default(), tools, threads })
+        Ok(Self { toolchain, flags, config, store: gust_cache::Store::open_default().map_err(Failure::new)?, tools, threads })
     }
 
     /// Runs `work` on the compiler's threads.
@@ -65,7 +65,7 @@ impl Driver {
 
     /// Type-checks every package.
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
-        let options = self.tools.apply(&mut graph)?;
+        let options = gust_build::Options { cache: self.store.clone(), rebuild: self.flags.is_set("a"), ..self.tools.apply(&mut graph)? };
         let graph: &'static Graph = Box::leak(graph.into());
         let session = self.on_threads(|| Session::new(graph, options));
         let mut build = Build { driver: self, graph, session, errors: Vec::new() };

@@ -101,7 +101,7 @@ impl ToolFlags {
                     _ => return Err(Failure::usage(format!("gust: the compiler flag -d={setting} is not supported"))),
                 }
             }
-            options.package_flags.push(PackageFlags { no_optimize: flags.is_set("N"), no_inline: flags.is_set("l"), ..PackageFlags::default() });
+            options.package_flags.push(PackageFlags { no_optimize: flags.is_set("N"), no_inline: flags.is_set("l") });
         }
         Ok(options)
     }
@@ -123,7 +123,6 @@ impl ToolFlags {
             omit_symbols: flags.is_set("s"),
             omit_dwarf: without_dwarf || flags.is_set(if flags.get("w").is_some() { "w" } else { "s" }),
             build_id: flags.get("buildid").map(str::to_owned),
-            ..LinkOptions::default()
         })
     }
 }

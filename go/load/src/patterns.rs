@@ -112,9 +112,7 @@ pub(crate) fn expand(context: &Context<'_>, patterns: &[String]) -> Result<Selec
         pattern.ends_with(".go") && !context.files.is_dir(&context.config.absolute(pattern))
     };
     let names_file = |pattern: &String| {
-        !pattern.contains('/')
-            || is_directory(pattern)
-            || context.files.is_file(&context.config.absolute(pattern))
+        is_directory(pattern) || context.files.is_file(&context.config.absolute(pattern))
     };
     if patterns.iter().any(|pattern| is_go_file(pattern) && names_file(pattern)) {
         return listed_files(context, patterns);

@@ -104,11 +104,12 @@ impl Interpreter<'_> {
             "linkname" if !rest.is_empty() => self.linkname(rest, offset),
             "embed" => self.embed(rest, offset, subject),
             _ if verb.starts_with("cgo_") && verb != "cgo_unsafe_args" => self.cgo(text, verb, rest, offset),
-            _ => {
-                if let Some(pragmas) = pragmas_of(verb) {
-                    self.function_pragma(verb, pragmas, offset, subject);
-                }
-            }
+            "debug" | "fix" | "generate" | "nointerface" | "wasmexport" | "wasmimport" => {}
+            _ => match pragmas_of(verb) {
+                Some(pragmas) => self.function_pragma(verb, pragmas, offset, subject),
+                None if self.options.std => self.error(offset, format!("//go:{verb} is not allowed in the standard library")),
+                None => {}
+            },
         }
     }
 

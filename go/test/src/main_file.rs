@@ -81,8 +81,8 @@ impl Inventory {
     fn add_package(&mut self, package: &Package, alias: &str) -> Result<(), Diagnostic> {
         for &file in package.go_files.iter().filter(|file| file.source().path.as_str().ends_with("_test.go")) {
             // The compiler reports syntax errors.
-            let options = Options { extent: Extent::Declarations, std: true, runtime: true };
-            let Ok(file) = gust_syntax::parse(file, &options) else { continue };
+            let options = Options { extent: Extent::Declarations, ..Options::default() };
+            let (file, _) = gust_syntax::parse_with_errors(file, &options);
             file.decls.iter().try_for_each(|decl| self.add_function(&file, decl.node, alias))?;
         }
         Ok(())

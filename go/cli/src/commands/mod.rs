@@ -1,6 +1,8 @@
 //! The commands, and the choice among them.
 
 mod build;
+mod clean;
+mod completion;
 mod help;
 mod run;
 mod test;
@@ -63,6 +65,20 @@ pub const COMMANDS: &[Command] = &[
         summary: "compile programs into GOBIN",
         flags: &[BUILD_FLAGS],
         run: build::install,
+    },
+    Command {
+        name: "clean",
+        arguments: "[-cache] [-testcache] [-fuzzcache] [-modcache] [go clean's flags] [packages]",
+        summary: "remove cached and built files",
+        flags: &[clean::FLAGS],
+        run: clean::clean,
+    },
+    Command {
+        name: "completion",
+        arguments: "bash|zsh|fish",
+        summary: "print a script that completes commands and flags in a shell",
+        flags: &[],
+        run: completion::completion,
     },
     Command { name: "version", arguments: "[-m] [-v] [file...]", summary: "print the Go version", flags: &[], run: version },
     Command { name: "help", arguments: "[command]", summary: "describe a command", flags: &[], run: help::help },

@@ -115,11 +115,11 @@ impl Parser {
             (Some(_), _) if allows_union && self.at_operator(BinaryOp::Or) => name.take(),
             (_, Token::Dots) => {
                 let offset = self.bump();
-                let elem = self.optional_type().unwrap_or_else(|| {
+                let elem = self.optional_type();
+                if elem.is_none() {
                     self.syntax_error(self.here(), "... is missing type");
-                    self.bad()
-                });
-                Some(self.add(offset, Node::DotsType(elem)))
+                }
+                Some(self.add(offset, elem.map_or(Node::Bad, Node::DotsType)))
             }
             (_, Token::Tilde) if allows_union => Some(self.union_term()),
             _ => self.optional_type(),
@@ -192,7 +192,8 @@ impl Parser {
                 if is_method { "empty type parameter list" } else { "empty type argument list" },
             );
         } else if entries.iter().any(|entry| matches!(entry, Entry::Named { .. })) {
-            self.error(open, "interface method must have no type parameters");
+            self.check_all_named(Parameters::Fixed, &entries, close);
+self.error(open, "interface method must have no type parameters");
         } else {
             let mark = self.stack.len();
             self.stack.extend(

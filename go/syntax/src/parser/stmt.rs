@@ -51,7 +51,7 @@ impl Parser {
     fn statement(&mut self) -> Option<NodeId> {
         let offset = self.here();
         let node = match self.token() {
-            Token::Name => return Some(self.labeled_or_simple()),
+            Token::Name => return self.labeled_or_simple(),
             Token::LBrace => return Some(self.block("")),
             Token::If => return Some(self.if_chain()),
             Token::For => self.for_loop(),
@@ -109,22 +109,22 @@ impl Parser {
         call
     }
 
-    fn labeled_or_simple(&mut self) -> NodeId {
+    fn labeled_or_simple(&mut self) -> Option<NodeId> {
         let label = self.name();
         if !self.at(Token::Colon) {
             let first = self.expression_from(label);
-            return self.simple_statement_from(first, None);
+            return Some(self.simple_statement_from(first, None));
         }
         let colon = self.bump();
         let stmt = if self.at(Token::RBrace) {
             self.add(self.here(), Node::Empty)
         } else {
-            self.nested(Self::statement).unwrap_or_else(|| {
+            self.nested(Self::statement).or_else(|| {
                 self.syntax_error(colon, "missing statement after label");
-                self.bad()
-            })
+                None
+            })?
         };
-        self.add(colon, Node::Labeled { label, stmt })
+        Some(self.add(colon, Node::Labeled { label, stmt }))
     }
 
     /// `owner` is the keyword whose header this starts: `for` allows a range clause, which is returned as

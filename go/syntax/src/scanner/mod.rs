@@ -104,7 +104,7 @@ impl Scanner {
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' => break self.word(at),
                 b'/' if matches!(self.byte(at + 1), b'/' | b'*') => {
                     let end = self.comment(at);
-                    if newline_is_semi && (self.text[at + 1] == b'/' || self.text[at..end].contains(&b'\n')) {
+                    if newline_is_semi && self.text[at + 1] == b'*' && self.text[at..end].contains(&b'\n') {
                         break (Token::Semi, end);
                     }
                     at = end;

@@ -233,7 +233,7 @@ impl Tester<'_> {
             || ["list", "bench", "fuzz"].iter().any(|name| flags.text(name).is_some());
         let record = Record { dir: &package.dir, root: self.input_root(package) };
         let cache = self.build.driver.store.as_ref().zip(self.result_key(package, executable));
-        let cached = cache.as_ref().and_then(|(store, key)| record.decode(&store.get(key)?));
+        let cached = cache.as_ref().and_then(|(store, key)| record.decode(&store.get(*key)?));
         let is_cached = cached.is_some();
         let log = work.join("testlog.txt");
         let run = match cached {
@@ -256,7 +256,7 @@ impl Tester<'_> {
         if let Some((store, key)) = cache.filter(|_| run.passed() && !is_cached)
             && let Some(bytes) = std::fs::read_to_string(log).ok().and_then(|log| record.encode(&run, &log))
         {
-            store.put(&key, &bytes);
+            store.put(key, &bytes);
         }
         Ok(run.passed())
     }
@@ -267,7 +267,7 @@ impl Tester<'_> {
         command.current_dir(&package.dir).env("PWD", &package.dir);
         command.args(log.map(|log| format!("-test.testlogfile={}", log.display()))).arg("-test.paniconexit0");
         if self.flags.text("fuzz").is_some() {
-            let corpora = driver.store.as_ref().map_or(self.scratch, |store| store.directory()).join("fuzz");
+            let corpora = driver.store.as_ref().map_or(self.scratch, |store| store.dir()).join("fuzz");
             command.arg(format!("-test.fuzzcachedir={}", corpora.join(package.import_path.as_str()).display()));
         }
         command.args(&self.arguments.for_executable);
@@ -284,10 +284,15 @@ impl Tester<'_> {
     fn result_key(&self, package: &Package, executable: &Path) -> Option<gust_cache::Key> {
         let has_root = package.std || package.module.is_some();
         let bytes = (self.arguments.is_cacheable && has_root && !self.flags.is_set("a")).then(|| std::fs::read(executable).ok())??;
+        let generation = self.build.driver.store.as_ref()?.get(result_generation_key()).unwrap_or_default();
         let arguments = self.arguments.for_executable.iter().filter(|argument| !argument.starts_with("-test.timeout="));
-        let setting = format!("{:?}", (&package.dir, arguments.collect::<Vec<_>>()));
-        Some(gust_cache::Key::of("test result", &[&bytes, setting.as_bytes()]))
+        Some(gust_cache::KeyHasher::new("test result").add(generation).add(bytes).add_debug((&package.dir, arguments.collect::<Vec<_>>())).finish())
     }
+}
+
+/// The entry that is part of every result's key, so that changing it forgets them all.
+pub fn result_generation_key() -> gust_cache::Key {
+    gust_cache::KeyHasher::new("test result generation").finish()
 }
 
 /// The name of a test executable, without `.test`.
