@@ -27,6 +27,7 @@ pub const BUILD_FLAGS: &[Flag] = &[
     option("pgo", "file", "accepted; the profile is not used"),
     option("debug-trace", "file", "write a timeline that Perfetto opens"),
     switch("timings", "print the time that each phase took"),
+    switch("compile-all", "generate code for the named packages even where no program needs it"),
     // These only tell `go` where to keep compiled packages.
     option("installsuffix", "suffix", ""),
     option("pkgdir", "dir", ""),
@@ -71,6 +72,7 @@ fn refuse_unsupported(flags: &Flags) -> Result {
 pub fn config(toolchain: &Toolchain, flags: &Flags) -> Result<Config> {
     refuse_unsupported(flags)?;
     let mut config = Config::new(toolchain, crate::process::working_directory()?)?;
+    config.cgo &= toolchain.environment.get("CGO_ENABLED") == "1";
     let tags = flags.get("tags").unwrap_or_default();
     config.tags = match tags.contains([' ', '\'']) {
         true => split_words(tags).map_err(|error| invalid("tags", tags, &error))?,

@@ -1,6 +1,7 @@
 //! Takes a command from its flags, through loading and checking, to linked executables.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use gust_base::Diagnostic;
 use gust_build::{LinkOptions, Session};
@@ -23,6 +24,7 @@ pub struct Driver {
     pub store: Option<gust_cache::Store>,
     tools: ToolFlags,
     threads: rayon::ThreadPool,
+    start: Instant,
 }
 
 /// The packages of a command, checked and ready to link.
@@ -30,6 +32,7 @@ pub struct Build<'a> {
     pub driver: &'a Driver,
     pub graph: &'static Graph,
     session: Session,
+    load_time: Duration,
     /// The report of each package that has errors, in dependency order.
     pub errors: Vec<(PackageIndex, String)>,
 }
@@ -40,7 +43,7 @@ impl Driver {
         let tools = ToolFlags::parse(&flags, &config)?;
         let builder = rayon::ThreadPoolBuilder::new().num_threads(build_flags::parallelism(&flags)?).stack_size(STACK_SIZE);
         let threads = builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
-        Ok(Self { toolchain, flags, config, store: gust_cache::Store::open_default().map_err(Failure::new)?, tools, threads })
+        Ok(Self { toolchain, flags, config, store: gust_cache::Store::open_default().map_err(Failure::new)?, tools, threads, start: Instant::now() })
     }
 
     /// Runs `work` on the compiler's threads.
@@ -65,12 +68,16 @@ impl Driver {
 
     /// Type-checks every package.
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
+        let load_time = self.start.elapsed();
         let options = gust_build::Options { cache: self.store.clone(), rebuild: self.flags.is_set("a"), ..self.tools.apply(&mut graph)? };
         let graph: &'static Graph = Box::leak(graph.into());
         let session = self.on_threads(|| Session::new(graph, options));
-        let mut build = Build { driver: self, graph, session, errors: Vec::new() };
+        let mut build = Build { driver: self, graph, session, load_time, errors: Vec::new() };
         for errors in self.on_threads(|| session.check()) {
             build.errors.push((errors.package, build.render(errors.package, &errors.diagnostics)));
+        }
+        if self.flags.is_set("compile-all") {
+            build.compile_roots();
         }
         Ok(build)
     }
@@ -89,6 +96,17 @@ impl Build<'_> {
         let shows_all = self.driver.tools.reports_all_errors(self.graph, package);
         let shows_source = is_interactive() && !self.driver.flags.is_set("json");
         Style { dir: &self.graph.config.dir, shows_all, shows_source }.render(package, diagnostics)
+    }
+
+    /// Generates the code of the named packages whether or not a program needs it.
+    fn compile_roots(&mut self) {
+        let session = self.session;
+        for package in self.graph.roots.iter().filter_map(|root| root.package.clone().ok()).filter(|&package| session.is_valid(package)) {
+            let diagnostics = self.driver.on_threads(|| session.compile_all(package));
+            if !diagnostics.is_empty() {
+                self.errors.push((package, self.render(package, &diagnostics)));
+            }
+        }
     }
 
     /// Whether the package and all that it imports are free of errors.
@@ -120,6 +138,11 @@ impl Build<'_> {
     /// Keeps what was compiled for later commands.
     pub fn finish(&self) -> Result {
         self.driver.on_threads(|| self.session.save());
+        if self.driver.flags.is_set("timings") {
+            let wall_time = |name: &str, time: Duration| format!("{name:<18}{:>9.1} ms\n", time.as_secs_f64() * 1e3);
+            let (load, total) = (wall_time("load (wall)", self.load_time), wall_time("total (wall)", self.driver.start.elapsed()));
+            to_stderr(&format!("{load}{}{total}", self.session.timings()));
+        }
         Ok(())
     }
 }
