@@ -51,14 +51,20 @@ fn invalid(flag: &str, value: &str, reason: &str) -> Failure {
 /// The value of `-p`.
 pub fn parallelism(flags: &Flags) -> Result<usize> {
     match flags.get("p") {
-        Some(text) => text.parse().ok().filter(|&count| count > 0).ok_or_else(|| invalid("p", text, "must be a positive integer")),
+        Some(text) => text
+            .parse()
+            .ok()
+            .filter(|&count| count > 0)
+            .ok_or_else(|| invalid("p", text, "must be a positive integer")),
         None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
     }
 }
 
 fn refuse_unsupported(flags: &Flags) -> Result {
     let is_given = |name: &&str| flags.text(name).is_some() && flags.is_set(name);
-    let outside = |name: &str, allowed: &[&str]| flags.get(name).filter(|value| !allowed.contains(value)).map(|value| format!("{name}={value}"));
+    let outside = |name: &str, allowed: &[&str]| {
+        flags.get(name).filter(|value| !allowed.contains(value)).map(|value| format!("{name}={value}"))
+    };
     let refused = (REFUSED.into_iter().find(is_given).map(str::to_owned))
         .or_else(|| outside("compiler", &["gc"]))
         .or_else(|| outside("buildmode", &["default", "exe", "pie"]));
@@ -88,7 +94,11 @@ pub fn config(toolchain: &Toolchain, flags: &Flags) -> Result<Config> {
         Some("readonly") => ModuleMode::ReadOnly,
         Some("vendor") => ModuleMode::Vendor,
         Some("mod") => ModuleMode::Update,
-        Some(other) => return Err(Failure::new(format!("-mod={other} not supported (can be '', 'mod', 'readonly', or 'vendor')"))),
+        Some(other) => {
+            return Err(Failure::new(format!(
+                "-mod={other} not supported (can be '', 'mod', 'readonly', or 'vendor')"
+            )));
+        }
     };
     config.modfile = flags.text("modfile").map(|path| config.absolute(path));
     if let Some(path) = flags.text("overlay") {

@@ -41,9 +41,20 @@ impl Driver {
     pub fn new(toolchain: Toolchain, flags: Flags) -> Result<Self> {
         let config = build_flags::config(&toolchain, &flags)?;
         let tools = ToolFlags::parse(&flags, &config)?;
-        let builder = rayon::ThreadPoolBuilder::new().num_threads(build_flags::parallelism(&flags)?).stack_size(STACK_SIZE);
-        let threads = builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
-        Ok(Self { toolchain, flags, config, store: gust_cache::Store::open_default().map_err(Failure::new)?, tools, threads, start: Instant::now() })
+        let builder = rayon::ThreadPoolBuilder::new()
+            .num_threads(build_flags::parallelism(&flags)?)
+            .stack_size(STACK_SIZE);
+        let threads =
+            builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
+        Ok(Self {
+            toolchain,
+            flags,
+            config,
+            store: gust_cache::Store::open_default().map_err(Failure::new)?,
+            tools,
+            threads,
+            start: Instant::now(),
+        })
     }
 
     /// Runs `work` on the compiler's threads.
@@ -69,7 +80,11 @@ impl Driver {
     /// Type-checks every package.
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
         let load_time = self.start.elapsed();
-        let options = gust_build::Options { cache: self.store.clone(), rebuild: self.flags.is_set("a"), ..self.tools.apply(&mut graph)? };
+        let options = gust_build::Options {
+            cache: self.store.clone(),
+            rebuild: self.flags.is_set("a"),
+            ..self.tools.apply(&mut graph)?
+        };
         let graph: &'static Graph = Box::leak(graph.into());
         let session = self.on_threads(|| Session::new(graph, options));
         let mut build = Build { driver: self, graph, session, load_time, errors: Vec::new() };
@@ -101,7 +116,13 @@ impl Build<'_> {
     /// Generates the code of the named packages whether or not a program needs it.
     fn compile_roots(&mut self) {
         let session = self.session;
-        for package in self.graph.roots.iter().filter_map(|root| root.package.clone().ok()).filter(|&package| session.is_valid(package)) {
+        for package in self
+            .graph
+            .roots
+            .iter()
+            .filter_map(|root| root.package.clone().ok())
+            .filter(|&package| session.is_valid(package))
+        {
             let diagnostics = self.driver.on_threads(|| session.compile_all(package));
             if !diagnostics.is_empty() {
                 self.errors.push((package, self.render(package, &diagnostics)));
@@ -117,7 +138,9 @@ impl Build<'_> {
     /// Prints the errors, and the packages under `-v`. Fails if there are errors.
     pub fn report(&self) -> Result {
         if self.driver.flags.is_set("v") {
-            to_stderr(&self.graph.packages.iter().map(|package| package.description() + "\n").collect::<String>());
+            to_stderr(
+                &self.graph.packages.iter().map(|package| package.description() + "\n").collect::<String>(),
+            );
         }
         self.errors.iter().for_each(|(_, report)| to_stderr(report));
         if self.errors.is_empty() { Ok(()) } else { Err(Failure::reported()) }
@@ -139,8 +162,12 @@ impl Build<'_> {
     pub fn finish(&self) -> Result {
         self.driver.on_threads(|| self.session.save());
         if self.driver.flags.is_set("timings") {
-            let wall_time = |name: &str, time: Duration| format!("{name:<18}{:>9.1} ms\n", time.as_secs_f64() * 1e3);
-            let (load, total) = (wall_time("load (wall)", self.load_time), wall_time("total (wall)", self.driver.start.elapsed()));
+            let wall_time =
+                |name: &str, time: Duration| format!("{name:<18}{:>9.1} ms\n", time.as_secs_f64() * 1e3);
+            let (load, total) = (
+                wall_time("load (wall)", self.load_time),
+                wall_time("total (wall)", self.driver.start.elapsed()),
+            );
             to_stderr(&format!("{load}{}{total}", self.session.timings()));
         }
         Ok(())

@@ -58,16 +58,26 @@ impl Flags {
             return Err(Stop::Invalid(format!("bad flag syntax: {first}")));
         }
         let (name, attached) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
-        let is_named = |flag: &&Flag| flag.name == name || flag.is_forwarded && name.strip_prefix("test.") == Some(flag.name);
-        let flag = tables.iter().copied().flatten().find(is_named).ok_or_else(|| Stop::Unknown(name.into()))?;
+        let is_named = |flag: &&Flag| {
+            flag.name == name || flag.is_forwarded && name.strip_prefix("test.") == Some(flag.name)
+        };
+        let flag =
+            tables.iter().copied().flatten().find(is_named).ok_or_else(|| Stop::Unknown(name.into()))?;
         let value = match (flag.value, attached) {
             (Some(_), Some(value)) => value,
-            (Some(_), None) => rest.split_off_first().ok_or_else(|| Stop::Invalid(format!("flag needs an argument: -{name}")))?,
+            (Some(_), None) => rest
+                .split_off_first()
+                .ok_or_else(|| Stop::Invalid(format!("flag needs an argument: -{name}")))?,
             (None, None | Some("1" | "t" | "T" | "true" | "TRUE" | "True")) => "true",
             (None, Some("0" | "f" | "F" | "false" | "FALSE" | "False")) => "false",
-            (None, Some(word)) if matches!((flag.name, word), ("buildvcs", "auto") | ("v", "test2json")) => word,
+            (None, Some(word)) if matches!((flag.name, word), ("buildvcs", "auto") | ("v", "test2json")) => {
+                word
+            }
             (None, Some(other)) => {
-                return Err(Stop::Invalid(format!("invalid boolean value {} for -{name}: parse error", quote(other))));
+                return Err(Stop::Invalid(format!(
+                    "invalid boolean value {} for -{name}: parse error",
+                    quote(other)
+                )));
             }
         };
         self.values.push((flag.name, value.into()));
@@ -76,7 +86,11 @@ impl Flags {
     }
 
     /// Takes flags up to the first operand, and returns the operands.
-    pub fn take_all<'a>(&mut self, tables: &[&[Flag]], mut arguments: &'a [String]) -> Result<&'a [String], String> {
+    pub fn take_all<'a>(
+        &mut self,
+        tables: &[&[Flag]],
+        mut arguments: &'a [String],
+    ) -> Result<&'a [String], String> {
         loop {
             match self.take(tables, &mut arguments) {
                 Ok(()) => {}
@@ -133,7 +147,9 @@ pub fn split_words(text: &str) -> Result<Vec<String>, String> {
     let mut rest = text.trim_ascii_start();
     while let Some(first) = rest.chars().next() {
         let (word, after) = match first {
-            '"' | '\'' => rest[1..].split_once(first).ok_or_else(|| format!("unterminated {first} string"))?,
+            '"' | '\'' => {
+                rest[1..].split_once(first).ok_or_else(|| format!("unterminated {first} string"))?
+            }
             _ => rest.split_once(|c: char| c.is_ascii_whitespace()).unwrap_or((rest, "")),
         };
         words.push(word.to_owned());

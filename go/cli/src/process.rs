@@ -11,9 +11,13 @@ use crate::{Failure, Result};
 /// The current directory, spelled as the shell has it, with its symbolic links.
 pub fn working_directory() -> Result<PathBuf> {
     let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
-    let is_here = |path: &PathBuf| path.is_absolute() && identity(path).is_some() && identity(path) == identity(Path::new("."));
+    let is_here = |path: &PathBuf| {
+        path.is_absolute() && identity(path).is_some() && identity(path) == identity(Path::new("."))
+    };
     let from_shell = std::env::var_os("PWD").map(PathBuf::from).filter(is_here);
-    from_shell.map_or_else(std::env::current_dir, Ok).map_err(|error| Failure::io("cannot determine", "current directory".as_ref(), &error))
+    from_shell
+        .map_or_else(std::env::current_dir, Ok)
+        .map_err(|error| Failure::io("cannot determine", "current directory".as_ref(), &error))
 }
 
 /// A directory for executables that are only run, removed when dropped.
@@ -22,7 +26,8 @@ pub fn scratch_directory(toolchain: &Toolchain) -> Result<tempfile::TempDir> {
         "" => std::env::temp_dir(),
         dir => dir.into(),
     };
-    let absolute = std::path::absolute(&parent).and_then(|parent| tempfile::Builder::new().prefix("go-build").tempdir_in(parent));
+    let absolute = std::path::absolute(&parent)
+        .and_then(|parent| tempfile::Builder::new().prefix("go-build").tempdir_in(parent));
     absolute.map_err(|error| Failure::io("creating work dir in", &parent, &error))
 }
 
@@ -33,7 +38,10 @@ pub fn command_for(toolchain: &Toolchain, wrapper: &[String], executable: &Path)
     if let Some((_, arguments)) = wrapper.split_first() {
         command.args(arguments).arg(executable);
     }
-    command.env("PATH", format!("{}:{}", toolchain.goroot.join("bin").display(), toolchain.environment.get("PATH")));
+    command.env(
+        "PATH",
+        format!("{}:{}", toolchain.goroot.join("bin").display(), toolchain.environment.get("PATH")),
+    );
     command
 }
 

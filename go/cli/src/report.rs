@@ -41,9 +41,13 @@ impl Style<'_> {
         let mut text = format!("# {}\n", package.description());
         let is_cut = !self.shows_all && diagnostics.len() >= MAX_ERRORS;
         let shown = if is_cut { &diagnostics[..MAX_ERRORS] } else { diagnostics };
-        let (long, short) = (format!(" {}/", package.dir.display()), format!(" {}/", short_path(&package.dir, self.dir)));
+        let (long, short) =
+            (format!(" {}/", package.dir.display()), format!(" {}/", short_path(&package.dir, self.dir)));
         for diagnostic in shown {
-            let message = diagnostic.message.replace(&long, &short).replace(&long.replacen(' ', "\t", 1), &short.replacen(' ', "\t", 1));
+            let message = diagnostic
+                .message
+                .replace(&long, &short)
+                .replace(&long.replacen(' ', "\t", 1), &short.replacen(' ', "\t", 1));
             text += &format!("{}{message}\n", self.place(diagnostic.position));
             text.extend(diagnostic.pos.filter(|_| self.shows_source).and_then(excerpt));
         }
@@ -56,7 +60,9 @@ impl Style<'_> {
     fn place(&self, position: Option<Position>) -> String {
         let Some(position) = position else { return String::new() };
         let path = match position.path.as_str().rsplit_once('/') {
-            Some((dir, file)) if dir.starts_with('/') => format!("{}/{file}", short_path(dir.as_ref(), self.dir)),
+            Some((dir, file)) if dir.starts_with('/') => {
+                format!("{}/{file}", short_path(dir.as_ref(), self.dir))
+            }
             _ => position.path.to_string(),
         };
         format!("{}: ", Position { path: gust_base::Name::new(&path), ..position })
@@ -69,7 +75,8 @@ fn excerpt(pos: Pos) -> Option<String> {
     let at = source.physical_position(pos.offset);
     let rest = &source.text[source.line_starts()[at.line as usize - 1] as usize..];
     let line = rest.split(|&byte| byte == b'\n').next().filter(|line| line.len() <= MAX_SHOWN_LINE)?;
-    let printable = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(|c: char| c.is_control() && c != '\t', " ");
+    let printable =
+        |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(|c: char| c.is_control() && c != '\t', " ");
     let indent = printable(&line[..line.len().min(at.column as usize - 1)]).replace(|c| c != '\t', " ");
     let caret = if std::env::var_os("NO_COLOR").is_some() { "^" } else { "\x1b[1;31m^\x1b[0m" };
     Some(format!("{:>6} | {}\n       | {indent}{caret}\n", at.line, printable(line).trim_end()))

@@ -27,7 +27,11 @@ const LINKER_FLAGS: &[Flag] = &[
     switch("w", "omit debug information"),
     option("X", "path.name=value", "set a string variable"),
     option("buildid", "id", "record this build ID"),
-    option("linkmode", "mode", "link with the C compiler (external), without it (internal), or as needed (auto)"),
+    option(
+        "linkmode",
+        "mode",
+        "link with the C compiler (external), without it (internal), or as needed (auto)",
+    ),
     option("extld", "program", "the C compiler that links"),
     option("extldflags", "flags", "flags for the C compiler when it links"),
     switch("checklinkname", ""),
@@ -48,25 +52,42 @@ impl PerPackage {
         let parse = |text: &str| {
             let (pattern, rest) = match text.trim_start() {
                 text if text.is_empty() || text.starts_with('-') => (None, text),
-                text => text.split_once('=').map(|(pattern, rest)| (Some(pattern.trim()), rest)).ok_or("missing =<value> in <pattern>=<value>")?,
+                text => text
+                    .split_once('=')
+                    .map(|(pattern, rest)| (Some(pattern.trim()), rest))
+                    .ok_or("missing =<value> in <pattern>=<value>")?,
             };
             let mut parsed = Flags::default();
             let words = split_words(rest)?;
-            match parsed.take_all(&[table], &words).map_err(|error| error.replace("provided but not defined", "not supported by Gust"))? {
+            match parsed
+                .take_all(&[table], &words)
+                .map_err(|error| error.replace("provided but not defined", "not supported by Gust"))?
+            {
                 [] => Ok((pattern.map(|pattern| Matcher::new(pattern, config)), parsed)),
                 [extra, ..] => Err(format!("unexpected argument {}", quote(extra))),
             }
         };
-        let checked = |text| parse(text).map_err(|error: String| Failure::usage(format!("invalid value {} for flag -{name}: {error}", quote(text))));
+        let checked = |text| {
+            parse(text).map_err(|error: String| {
+                Failure::usage(format!("invalid value {} for flag -{name}: {error}", quote(text)))
+            })
+        };
         Ok(Self { values: flags.all(name).map(checked).collect::<Result<_>>()? })
     }
 
     fn of(&self, graph: &Graph, package: &Package) -> Option<&Flags> {
         let is_named = || {
-            let is_test_of = |path| package.for_test == Some(path) && package.import_path.as_str().starts_with(path.as_str());
-            graph.roots.iter().any(|root| root.import_path == package.import_path || is_test_of(root.import_path))
+            let is_test_of = |path| {
+                package.for_test == Some(path) && package.import_path.as_str().starts_with(path.as_str())
+            };
+            graph
+                .roots
+                .iter()
+                .any(|root| root.import_path == package.import_path || is_test_of(root.import_path))
         };
-        let applies = |matcher: &Option<Matcher>| matcher.as_ref().map_or_else(is_named, |matcher| matcher.matches(package));
+        let applies = |matcher: &Option<Matcher>| {
+            matcher.as_ref().map_or_else(is_named, |matcher| matcher.matches(package))
+        };
         self.values.iter().rev().find(|(matcher, _)| applies(matcher)).map(|(_, flags)| flags)
     }
 }
@@ -92,16 +113,24 @@ impl ToolFlags {
             let flags = self.compiler.of(graph, &graph.packages[index]).cloned().unwrap_or_default();
             if let Some(language) = flags.get("lang") {
                 let minor = language.strip_prefix("go1.").and_then(|minor| minor.parse().ok());
-                graph.packages[index].go_minor_version = (minor.filter(|&minor| minor <= gust_load::GO_MINOR_VERSION))
-                    .ok_or_else(|| Failure::usage(format!("gust: invalid value {} for -lang", quote(language))))?;
+                graph.packages[index].go_minor_version =
+                    (minor.filter(|&minor| minor <= gust_load::GO_MINOR_VERSION)).ok_or_else(|| {
+                        Failure::usage(format!("gust: invalid value {} for -lang", quote(language)))
+                    })?;
             }
             for setting in flags.all("d").flat_map(|settings| settings.split(',')) {
                 match setting {
                     "maymorestack=runtime.mayMoreStackMove" => options.may_move_stack = true,
-                    _ => return Err(Failure::usage(format!("gust: the compiler flag -d={setting} is not supported"))),
+                    _ => {
+                        return Err(Failure::usage(format!(
+                            "gust: the compiler flag -d={setting} is not supported"
+                        )));
+                    }
                 }
             }
-            options.package_flags.push(PackageFlags { no_optimize: flags.is_set("N"), no_inline: flags.is_set("l") });
+            options
+                .package_flags
+                .push(PackageFlags { no_optimize: flags.is_set("N"), no_inline: flags.is_set("l") });
         }
         Ok(options)
     }
@@ -117,7 +146,8 @@ impl ToolFlags {
             Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
             None => Err(Failure::new("gust: -X flag requires argument of the form importpath.name=value")),
         };
-        let without_dwarf = self.compiler.of(graph, main).is_some_and(|flags| flags.get("dwarf") == Some("false"));
+        let without_dwarf =
+            self.compiler.of(graph, main).is_some_and(|flags| flags.get("dwarf") == Some("false"));
         Ok(LinkOptions {
             strings: flags.all("X").map(definition).collect::<Result<_>>()?,
             omit_symbols: flags.is_set("s"),

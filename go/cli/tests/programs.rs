@@ -21,7 +21,9 @@ fn output_of(dir: &Path) -> String {
 fn programs_print_what_they_print_under_go() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs");
     let mut dirs: Vec<_> = root.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    dirs.retain(|dir| dir.is_dir() && std::env::var("GUST_PROGRAM").ok().is_none_or(|name| dir.ends_with(name)));
+    dirs.retain(|dir| {
+        dir.is_dir() && std::env::var("GUST_PROGRAM").ok().is_none_or(|name| dir.ends_with(name))
+    });
     dirs.sort();
     assert!(!dirs.is_empty(), "no programs in {}", root.display());
     let mut failures = Vec::new();
@@ -31,8 +33,19 @@ fn programs_print_what_they_print_under_go() {
             let same = expected.lines().zip(actual.lines()).take_while(|(left, right)| left == right).count();
             let from_there = |text: &str| text.lines().skip(same).take(8).collect::<Vec<_>>().join("\n");
             let name = dir.file_name().unwrap().display();
-            failures.push(format!("{name}, from line {}:\n--- expected\n{}\n--- actual\n{}", same + 1, from_there(&expected), from_there(&actual)));
+            failures.push(format!(
+                "{name}, from line {}:\n--- expected\n{}\n--- actual\n{}",
+                same + 1,
+                from_there(&expected),
+                from_there(&actual)
+            ));
         }
     }
-    assert!(failures.is_empty(), "{} of {} programs differ:\n\n{}", failures.len(), dirs.len(), failures.join("\n\n"));
+    assert!(
+        failures.is_empty(),
+        "{} of {} programs differ:\n\n{}",
+        failures.len(),
+        dirs.len(),
+        failures.join("\n\n")
+    );
 }

@@ -111,9 +111,8 @@ pub(crate) fn expand(context: &Context<'_>, patterns: &[String]) -> Result<Selec
     let is_go_file = |pattern: &String| {
         pattern.ends_with(".go") && !context.files.is_dir(&context.config.absolute(pattern))
     };
-    let names_file = |pattern: &String| {
-        is_directory(pattern) || context.files.is_file(&context.config.absolute(pattern))
-    };
+    let names_file =
+        |pattern: &String| is_directory(pattern) || context.files.is_file(&context.config.absolute(pattern));
     if patterns.iter().any(|pattern| is_go_file(pattern) && names_file(pattern)) {
         return listed_files(context, patterns);
     }

@@ -19,7 +19,8 @@ fn project(archive: &str) -> tempfile::TempDir {
 
 fn load(dir: &Path, patterns: &str, tests: bool) -> Result<Graph, gust_load::Error> {
     let toolchain = Toolchain::find().unwrap();
-    let config = Config { cgo: false, tests, stamp_vcs: Some(false), ..Config::new(&toolchain, dir).unwrap() };
+    let config =
+        Config { cgo: false, tests, stamp_vcs: Some(false), ..Config::new(&toolchain, dir).unwrap() };
     gust_load::load(&toolchain, &config, &patterns.split(' ').map(str::to_owned).collect::<Vec<_>>())
 }
 
@@ -37,15 +38,18 @@ fn assert_same_packages(dir: &Path, patterns: &str) {
     let describe = |package: &gust_load::Package| {
         let files = package.go_files.iter().chain(&package.asm_files);
         let names = files.map(|file| file.source().path.as_str().rsplit('/').next().unwrap());
-        let embedded: BTreeSet<_> = package.embeds.iter().flat_map(|embed| &embed.files).map(|(name, _)| name.as_str()).collect();
+        let embedded: BTreeSet<_> =
+            package.embeds.iter().flat_map(|embed| &embed.files).map(|(name, _)| name.as_str()).collect();
         let words: String = names.chain(embedded).map(|name| format!(" {name}")).collect();
         format!("{} {}{words}", package.import_path, package.dir.display())
     };
     let named = graph.roots.iter().flat_map(|root| graph.program(root.package.clone().unwrap()));
     let ours: BTreeSet<_> = named.map(|index| describe(&graph[index])).collect();
     let format = "{{.ImportPath}} {{.Dir}}{{range .GoFiles}} {{.}}{{end}}{{range .SFiles}} {{.}}{{end}}{{range .EmbedFiles}} {{.}}{{end}}";
-    let theirs: BTreeSet<_> = go(dir, &["list", "-deps", "-f", format], patterns).lines().map(str::to_owned).collect();
-    let differences: Vec<_> = ours.symmetric_difference(&theirs).filter(|line| !line.starts_with("unsafe ")).collect();
+    let theirs: BTreeSet<_> =
+        go(dir, &["list", "-deps", "-f", format], patterns).lines().map(str::to_owned).collect();
+    let differences: Vec<_> =
+        ours.symmetric_difference(&theirs).filter(|line| !line.starts_with("unsafe ")).collect();
     assert!(differences.is_empty(), "{patterns}: {differences:#?}");
 }
 
@@ -112,7 +116,9 @@ package sub"#;
 fn replacements_workspaces_and_vendor_directories() {
     let root = project(MODULES);
     let app = root.path().join("app");
-    for patterns in ["./...", "example.com/app/...", "main.go", "all", ". ./internal/e/ example.com/lib/v2/sub"] {
+    for patterns in
+        ["./...", "example.com/app/...", "main.go", "all", ". ./internal/e/ example.com/lib/v2/sub"]
+    {
         assert_same_packages(&app, patterns);
     }
     let graph = load(&app, ".", false).unwrap();
@@ -180,9 +186,13 @@ fn mistakes_are_worded_as_go_words_them() {
     let patterns = "./cycle ./missing ./unrequired ./relative ./private ./user ./two ./excluded ./importer ./empty ./embeds \
                     ./absent ./absent/... m/absent absent.go";
     for pattern in patterns.split(' ') {
-        let ours = load(root.path(), pattern, false).map_or_else(|error| error.0, |graph| graph.errors().join("\n"));
+        let ours =
+            load(root.path(), pattern, false).map_or_else(|error| error.0, |graph| graph.errors().join("\n"));
         let theirs = go(root.path(), &["build"], pattern);
-        assert!(!ours.is_empty() && theirs.lines().collect::<Vec<_>>().join("\n").contains(&ours), "{pattern}:\n{ours}\n{theirs}");
+        assert!(
+            !ours.is_empty() && theirs.lines().collect::<Vec<_>>().join("\n").contains(&ours),
+            "{pattern}:\n{ours}\n{theirs}"
+        );
     }
 }
 

@@ -28,10 +28,15 @@ pub fn comment_groups(file: FileId, span: Range<usize>) -> Vec<CommentGroup> {
     for comment in scanner.comments.unwrap_or_default() {
         let before = text[..comment.start].trim_ascii_end();
         let newlines = memchr::memchr_iter(b'\n', &text[before.len()..comment.start]).count();
-        let follows = |group: &&mut CommentGroup| text[..group.span().end].trim_ascii_end().len() == before.len();
+        let follows =
+            |group: &&mut CommentGroup| text[..group.span().end].trim_ascii_end().len() == before.len();
         match groups.last_mut().filter(follows).filter(|group| newlines <= usize::from(!group.is_trailing)) {
             Some(group) => group.comments.push(comment),
-            None => groups.push(CommentGroup { file, comments: vec![comment], is_trailing: newlines == 0 && !before.is_empty() }),
+            None => groups.push(CommentGroup {
+                file,
+                comments: vec![comment],
+                is_trailing: newlines == 0 && !before.is_empty(),
+            }),
         }
     }
     groups
@@ -48,7 +53,8 @@ impl CommentGroup {
     pub fn text(&self) -> String {
         let mut text = String::new();
         for comment in &self.comments {
-            let comment = String::from_utf8_lossy(&self.file.source().text[comment.clone()]).replace('\r', "");
+            let comment =
+                String::from_utf8_lossy(&self.file.source().text[comment.clone()]).replace('\r', "");
             let body = match comment.strip_prefix("//") {
                 Some(body) if is_directive(body) => continue,
                 Some(body) => body.strip_prefix(' ').unwrap_or(body),
@@ -69,5 +75,7 @@ impl CommentGroup {
 pub fn is_directive(body: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     ["line ", "extern ", "export "].iter().any(|word| body.starts_with(word))
-        || body.split_once(':').is_some_and(|(tool, verb)| !tool.is_empty() && tool.chars().all(is_plain) && verb.starts_with(is_plain))
+        || body.split_once(':').is_some_and(|(tool, verb)| {
+            !tool.is_empty() && tool.chars().all(is_plain) && verb.starts_with(is_plain)
+        })
 }

@@ -107,7 +107,9 @@ impl Interpreter<'_> {
             "debug" | "fix" | "generate" | "nointerface" | "wasmexport" | "wasmimport" => {}
             _ => match pragmas_of(verb) {
                 Some(pragmas) => self.function_pragma(verb, pragmas, offset, subject),
-                None if self.options.std => self.error(offset, format!("//go:{verb} is not allowed in the standard library")),
+                None if self.options.std => {
+                    self.error(offset, format!("//go:{verb} is not allowed in the standard library"))
+                }
                 None => {}
             },
         }

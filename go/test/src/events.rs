@@ -83,7 +83,12 @@ impl Events {
     }
 
     fn event(&self, action: &str) -> Event {
-        Event { action: action.into(), package: self.package.clone(), test: self.test.clone(), ..Event::default() }
+        Event {
+            action: action.into(),
+            package: self.package.clone(),
+            test: self.test.clone(),
+            ..Event::default()
+        }
     }
 
     fn emit(&mut self, event: Event) {
@@ -156,7 +161,8 @@ fn seconds(value: f64) -> Option<serde_json::Number> {
 /// The events that carry the errors of a package that failed to load or compile.
 pub fn build_failure_events(package: &str, report: &str) -> String {
     let start = format!("{{\"ImportPath\":{},\"Action\":", serde_json::Value::from(package));
-    let output = |line: &str| format!("{start}\"build-output\",\"Output\":{}}}\n", serde_json::Value::from(line));
+    let output =
+        |line: &str| format!("{start}\"build-output\",\"Output\":{}}}\n", serde_json::Value::from(line));
     report.split_inclusive('\n').map(output).chain([format!("{start}\"build-fail\"}}\n")]).collect()
 }
 
@@ -167,12 +173,15 @@ mod tests {
     #[test]
     fn output_goes_to_the_running_test_and_cannot_forge_a_verdict() {
         let mut events = Events::new("p");
-        let input = "\x16=== RUN   TestA\n--- FAIL: TestA (0.00s)\nno newline\x16--- PASS: TestA (1.50s)\n\x16PASS\n";
+        let input =
+            "\x16=== RUN   TestA\n--- FAIL: TestA (0.00s)\nno newline\x16--- PASS: TestA (1.50s)\n\x16PASS\n";
         let mut json: Vec<u8> = input.as_bytes().chunks(3).flat_map(|chunk| events.convert(chunk)).collect();
         json.extend(events.finish("pass", ""));
         let summary = |line: &str| {
             let event: serde_json::Value = serde_json::from_str(line).unwrap();
-            ["Action", "Test", "Output"].map(|field| event[field].as_str().unwrap_or_default().trim()).join("|")
+            ["Action", "Test", "Output"]
+                .map(|field| event[field].as_str().unwrap_or_default().trim())
+                .join("|")
         };
         let expected = [
             "start||",

@@ -36,7 +36,11 @@ impl Record<'_> {
     pub fn decode(&self, bytes: &[u8]) -> Option<Run> {
         let (digest, rest) = bytes.split_first_chunk::<32>()?;
         let (log, output) = rest.split_at(rest.iter().position(|&byte| byte == 0)?);
-        let run = || Run { output: output[1..].into(), ending: Ending::Exited(ExitStatus::default()), elapsed: Duration::ZERO };
+        let run = || Run {
+            output: output[1..].into(),
+            ending: Ending::Exited(ExitStatus::default()),
+            elapsed: Duration::ZERO,
+        };
         (self.digest(str::from_utf8(log).ok()?)? == *digest).then(run)
     }
 
@@ -53,9 +57,14 @@ impl Record<'_> {
                 "stat" | "open" if !path.starts_with(self.root) => {}
                 "stat" => state += &describe(&path)?,
                 "open" => {
-                    let mut entries: Vec<_> = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+                    let mut entries: Vec<_> =
+                        path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
                     entries.sort();
-                    state += &entries.iter().chain([&path]).map(|path| describe(path)).collect::<Option<String>>()?;
+                    state += &entries
+                        .iter()
+                        .chain([&path])
+                        .map(|path| describe(path))
+                        .collect::<Option<String>>()?;
                 }
                 _ => return None,
             }
@@ -66,7 +75,8 @@ impl Record<'_> {
 
 fn describe(path: &Path) -> Option<String> {
     let metadata = path.metadata().ok();
-    let modified = metadata.as_ref().filter(|metadata| metadata.is_file()).and_then(|metadata| metadata.modified().ok());
+    let modified =
+        metadata.as_ref().filter(|metadata| metadata.is_file()).and_then(|metadata| metadata.modified().ok());
     let is_settled = modified.is_none_or(|modified| modified + SETTLING_TIME <= SystemTime::now());
     is_settled.then(|| format!("{path:?}{:?}", metadata.as_ref().map(Stamp::from)))
 }

@@ -36,7 +36,9 @@ enum Message {
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
     for _ in 0..1000 {
         match command.spawn() {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => std::thread::sleep(Duration::from_millis(1)),
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(Duration::from_millis(1))
+            }
             result => return result,
         }
     }
@@ -46,7 +48,11 @@ pub fn spawn(command: &mut Command) -> io::Result<Child> {
 impl Run {
     /// Runs `command`, showing `observe` the output as it comes. The test enforces `timeout` itself; this
     /// steps in a minute or a tenth later, first with the signal that makes Go print its goroutines.
-    pub fn of(mut command: Command, timeout: Option<Duration>, mut observe: impl FnMut(&[u8])) -> io::Result<Self> {
+    pub fn of(
+        mut command: Command,
+        timeout: Option<Duration>,
+        mut observe: impl FnMut(&[u8]),
+    ) -> io::Result<Self> {
         let (mut reader, writer) = io::pipe()?;
         let start = Instant::now();
         let mut child = spawn(command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer))?;
@@ -57,7 +63,11 @@ impl Run {
         std::thread::spawn(move || exit_sender.send(Message::Exit(child.wait())).ok());
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
-            while reader.read(&mut buffer).is_ok_and(|len| len > 0 && sender.send(Message::Output(buffer[..len].into())).is_ok()) {}
+            while reader
+                .read(&mut buffer)
+                .is_ok_and(|len| len > 0 && sender.send(Message::Output(buffer[..len].into())).is_ok())
+            {
+            }
         });
 
         let grace = timeout.map(|timeout| (timeout / 10).max(Duration::from_secs(5)));
@@ -65,7 +75,9 @@ impl Run {
         let mut deadline = limit.and_then(|limit| start.checked_add(limit));
         let (mut output, mut status, mut ending) = (Vec::new(), None, None);
         loop {
-            match receiver.recv_timeout(deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))) {
+            match receiver.recv_timeout(
+                deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now())),
+            ) {
                 Ok(Message::Output(bytes)) => {
                     observe(&bytes);
                     output.extend(bytes);
@@ -74,18 +86,23 @@ impl Run {
                 Ok(Message::Exit(result)) => status = Some(result?),
                 Err(RecvTimeoutError::Timeout) if status.is_none() => {
                     // SAFETY: `kill` takes no pointers. The child has not been reported as reaped.
-                    unsafe { libc::kill(process, if ending.is_none() { libc::SIGQUIT } else { libc::SIGKILL }) };
+                    unsafe {
+                        libc::kill(process, if ending.is_none() { libc::SIGQUIT } else { libc::SIGKILL })
+                    };
                     ending = limit.map(Ending::Killed);
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    ending = ending.or(grace.filter(|_| status.is_some_and(|status| status.success())).map(Ending::OutputLeftOpen));
+                    ending = ending.or(grace
+                        .filter(|_| status.is_some_and(|status| status.success()))
+                        .map(Ending::OutputLeftOpen));
                     break;
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
             }
             deadline = grace.map(|grace| Instant::now() + grace);
         }
-        let ending = ending.or(status.map(Ending::Exited)).ok_or_else(|| io::Error::other("the process was lost"))?;
+        let ending =
+            ending.or(status.map(Ending::Exited)).ok_or_else(|| io::Error::other("the process was lost"))?;
         Ok(Self { output, ending, elapsed: start.elapsed() })
     }
 
@@ -98,10 +115,19 @@ impl Run {
     /// that the output has the markers of `-json`, and `is_direct` that `go` would not have captured it.
     pub fn conclusion(&self, package: &str, time: &str, is_framed: bool, is_direct: bool) -> String {
         let explanation = match self.ending {
-            Ending::Exited(status) if status.success() => return format!("ok  \t{package}\t{time}{}\n", if is_direct { String::new() } else { self.remarks() }),
-            Ending::Exited(status) if status.code().is_some() && !self.output.is_empty() && !is_direct => String::new(),
+            Ending::Exited(status) if status.success() => {
+                return format!(
+                    "ok  \t{package}\t{time}{}\n",
+                    if is_direct { String::new() } else { self.remarks() }
+                );
+            }
+            Ending::Exited(status) if status.code().is_some() && !self.output.is_empty() && !is_direct => {
+                String::new()
+            }
             Ending::Exited(status) => describe_exit(status) + "\n",
-            Ending::Killed(limit) => format!("*** Test killed with quit: ran too long ({}).\n", format_long(limit)),
+            Ending::Killed(limit) => {
+                format!("*** Test killed with quit: ran too long ({}).\n", format_long(limit))
+            }
             Ending::OutputLeftOpen(delay) => format!("*** Test I/O incomplete {delay:?} after exiting.\n"),
         };
         format!("{explanation}{}FAIL\t{package}\t{time}\n", if is_framed { "\x16" } else { "" })
@@ -116,18 +142,33 @@ impl Run {
             "no fuzz tests to fuzz" => Some(" [no fuzz tests to fuzz]"),
             _ => None,
         });
-        coverage.map(|coverage| format!("\tcoverage: {coverage}")).unwrap_or_default() + note.unwrap_or_default()
+        coverage.map(|coverage| format!("\tcoverage: {coverage}")).unwrap_or_default()
+            + note.unwrap_or_default()
     }
 }
 
 /// How a program ended, in the words of Go's `os.ProcessState`.
 pub fn describe_exit(status: ExitStatus) -> String {
     const SIGNALS: [&str; 15] = [
-        "hangup", "interrupt", "quit", "illegal instruction", "trace/breakpoint trap", "aborted", "bus error",
-        "floating point exception", "killed", "user defined signal 1", "segmentation fault", "user defined signal 2",
-        "broken pipe", "alarm clock", "terminated",
+        "hangup",
+        "interrupt",
+        "quit",
+        "illegal instruction",
+        "trace/breakpoint trap",
+        "aborted",
+        "bus error",
+        "floating point exception",
+        "killed",
+        "user defined signal 1",
+        "segmentation fault",
+        "user defined signal 2",
+        "broken pipe",
+        "alarm clock",
+        "terminated",
     ];
-    let Some(signal) = status.signal() else { return format!("exit status {}", status.code().unwrap_or_default()) };
+    let Some(signal) = status.signal() else {
+        return format!("exit status {}", status.code().unwrap_or_default());
+    };
     let name = SIGNALS.get(signal as usize - 1).map_or(format!("signal {signal}"), |&name| name.into());
     format!("signal: {name}{}", if status.core_dumped() { " (core dumped)" } else { "" })
 }

@@ -42,7 +42,10 @@ fn fish() -> String {
     for command in COMMANDS {
         for flag in documented_flags(command) {
             let (value, help) = (flag.value.map_or("", |_| " -r"), flag.help.replace('\'', "\\'"));
-            script += &format!("complete -c gust -n '__fish_seen_subcommand_from {}' -o {}{value} -d '{help}'\n", command.name, flag.name);
+            script += &format!(
+                "complete -c gust -n '__fish_seen_subcommand_from {}' -o {}{value} -d '{help}'\n",
+                command.name, flag.name
+            );
         }
     }
     script

@@ -6,7 +6,8 @@ use crate::flags::Flag;
 use crate::report::to_stdout;
 
 pub fn overview() -> String {
-    let commands: String = COMMANDS.iter().map(|command| format!("\t{:12}{}\n", command.name, command.summary)).collect();
+    let commands: String =
+        COMMANDS.iter().map(|command| format!("\t{:12}{}\n", command.name, command.summary)).collect();
     format!(
         "Gust is a fast replacement for the go command.\n\nUsage:\n\n\tgust <command> [arguments]\n\n\
          The commands are:\n\n{commands}\nThese are passed to go: {}.\n\n\
@@ -23,7 +24,8 @@ pub fn help(invocation: &Invocation<'_>) -> Result {
     let Some(command) = COMMANDS.iter().find(|command| command.name == topic) else {
         return pass_to_go("help", invocation.raw_arguments);
     };
-    let mut text = format!("usage: gust {} {}\n\nUse it to {}.\n", command.name, command.arguments, command.summary);
+    let mut text =
+        format!("usage: gust {} {}\n\nUse it to {}.\n", command.name, command.arguments, command.summary);
     text += &describe("Flags", &command.flags.concat());
     for (flag, table) in crate::tool_flags::TOOLS {
         if command.flags.concat().iter().any(|known| known.name == &flag[1..]) {
@@ -35,7 +37,9 @@ pub fn help(invocation: &Invocation<'_>) -> Result {
 }
 
 fn describe(heading: &str, flags: &[Flag]) -> String {
-    let line = |flag: &Flag| format!("\t{:29} {}\n", format!("-{} {}", flag.name, flag.value.unwrap_or_default()), flag.help);
+    let line = |flag: &Flag| {
+        format!("\t{:29} {}\n", format!("-{} {}", flag.name, flag.value.unwrap_or_default()), flag.help)
+    };
     let lines: String = flags.iter().filter(|flag| !flag.help.is_empty()).map(line).collect();
     if lines.is_empty() { lines } else { format!("\n{heading}:\n\n{lines}") }
 }

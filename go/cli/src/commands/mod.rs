@@ -80,8 +80,20 @@ pub const COMMANDS: &[Command] = &[
         flags: &[],
         run: completion::completion,
     },
-    Command { name: "version", arguments: "[-m] [-v] [file...]", summary: "print the Go version", flags: &[], run: version },
-    Command { name: "help", arguments: "[command]", summary: "describe a command", flags: &[], run: help::help },
+    Command {
+        name: "version",
+        arguments: "[-m] [-v] [file...]",
+        summary: "print the Go version",
+        flags: &[],
+        run: version,
+    },
+    Command {
+        name: "help",
+        arguments: "[command]",
+        summary: "describe a command",
+        flags: &[],
+        run: help::help,
+    },
 ];
 
 /// The commands that compile nothing, which `go` carries out.
@@ -93,7 +105,9 @@ pub fn dispatch(arguments: &[OsString]) -> Result {
     let text: Vec<String> = arguments.iter().map(|argument| argument.to_string_lossy().into()).collect();
     let Some(name) = text.first() else { return Err(Failure::usage(help::overview().trim_end())) };
     match (&**name, COMMANDS.iter().find(|command| command.name == name)) {
-        (_, Some(command)) => (command.run)(&Invocation { command, arguments: &text[1..], raw_arguments: &arguments[1..] }),
+        (_, Some(command)) => {
+            (command.run)(&Invocation { command, arguments: &text[1..], raw_arguments: &arguments[1..] })
+        }
         ("-h" | "-help" | "--help", _) => Err(Failure::usage(help::overview().trim_end())),
         ("-version" | "--version", _) => {
             to_stdout(concat!("gust ", env!("CARGO_PKG_VERSION"), "\n"));
@@ -130,8 +144,13 @@ fn version(invocation: &Invocation<'_>) -> Result {
     if !invocation.arguments.is_empty() {
         return pass_to_go("version", invocation.raw_arguments);
     }
-    let is_called_go = std::env::args_os().next().is_some_and(|path| std::path::Path::new(&path).ends_with("go"));
-    to_stdout(format!("{} version {} linux/amd64\n", if is_called_go { "go" } else { "gust" }, Toolchain::find()?.version));
+    let is_called_go =
+        std::env::args_os().next().is_some_and(|path| std::path::Path::new(&path).ends_with("go"));
+    to_stdout(format!(
+        "{} version {} linux/amd64\n",
+        if is_called_go { "go" } else { "gust" },
+        Toolchain::find()?.version
+    ));
     Ok(())
 }
 
@@ -141,20 +160,24 @@ impl<'a> Invocation<'a> {
         let Command { name, arguments, .. } = self.command;
         let asks_for_help = message.is_empty() || message.ends_with(": -h") || message.ends_with(": -help");
         let message = if asks_for_help { String::new() } else { format!("{message}\n") };
-        Failure::usage(format!("{message}usage: gust {name} {arguments}\nRun 'gust help {name}' for details."))
+        Failure::usage(format!(
+            "{message}usage: gust {name} {arguments}\nRun 'gust help {name}' for details."
+        ))
     }
 
     /// The toolchain, and the flags in its `GOFLAGS`.
     pub fn defaults(&self) -> Result<(Toolchain, Flags)> {
         let toolchain = Toolchain::find()?;
-        let flags = Flags::from_goflags(self.command.flags, toolchain.environment.get("GOFLAGS")).map_err(Failure::new)?;
+        let flags = Flags::from_goflags(self.command.flags, toolchain.environment.get("GOFLAGS"))
+            .map_err(Failure::new)?;
         Ok((toolchain, flags))
     }
 
     /// Reads the flags, and returns the arguments after them.
     pub fn driver(&self) -> Result<(Driver, &'a [String])> {
         let (toolchain, mut flags) = self.defaults()?;
-        let operands = flags.take_all(self.command.flags, self.arguments).map_err(|message| self.usage(&message))?;
+        let operands =
+            flags.take_all(self.command.flags, self.arguments).map_err(|message| self.usage(&message))?;
         Ok((Driver::new(toolchain, flags)?, operands))
     }
 }

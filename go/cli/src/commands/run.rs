@@ -11,22 +11,34 @@ pub const FLAGS: &[Flag] = &[option("exec", "xprog", "run the executable through
 
 pub fn run(invocation: &Invocation<'_>) -> Result {
     let (driver, operands) = invocation.driver()?;
-    let wrapper = split_words(driver.flags.get("exec").unwrap_or_default()).map_err(|error| invocation.usage(&error))?;
+    let wrapper = split_words(driver.flags.get("exec").unwrap_or_default())
+        .map_err(|error| invocation.usage(&error))?;
     let file_count = operands.iter().take_while(|operand| operand.ends_with(".go")).count();
-    let (patterns, arguments) = operands.split_at_checked(file_count.max(1)).ok_or_else(|| Failure::new("go: no go files listed"))?;
+    let (patterns, arguments) =
+        operands.split_at_checked(file_count.max(1)).ok_or_else(|| Failure::new("go: no go files listed"))?;
     if let Some(test) = patterns.iter().find(|file| file.ends_with("_test.go")) {
         return Err(Failure::new(format!("go: cannot run *_test.go files ({test})")));
     }
     let graph = driver.load(patterns)?;
-    let packages = graph.roots.iter().filter_map(|root| Some((root.package.clone().ok()?, root.from_wildcard)));
-    let candidates: Vec<_> = packages.filter(|&(package, from_wildcard)| graph[package].is_main() || !from_wildcard).collect();
+    let packages =
+        graph.roots.iter().filter_map(|root| Some((root.package.clone().ok()?, root.from_wildcard)));
+    let candidates: Vec<_> =
+        packages.filter(|&(package, from_wildcard)| graph[package].is_main() || !from_wildcard).collect();
     let main = match candidates[..] {
         [(only, _)] if graph[only].is_main() => only,
-        [(only, _)] => return Err(Failure::new(format!("package {} is not a main package", graph[only].import_path))),
+        [(only, _)] => {
+            return Err(Failure::new(format!("package {} is not a main package", graph[only].import_path)));
+        }
         [] => return Err(Failure::new(format!("go: no packages loaded from {}", patterns[0]))),
         _ => {
-            let paths: String = candidates.iter().map(|&(package, _)| format!("\n\t{}", graph[package].import_path)).collect();
-            return Err(Failure::new(format!("go: pattern {} matches multiple packages:{paths}", patterns[0])));
+            let paths: String = candidates
+                .iter()
+                .map(|&(package, _)| format!("\n\t{}", graph[package].import_path))
+                .collect();
+            return Err(Failure::new(format!(
+                "go: pattern {} matches multiple packages:{paths}",
+                patterns[0]
+            )));
         }
     };
     let build = driver.check(graph)?;
@@ -39,7 +51,8 @@ pub fn run(invocation: &Invocation<'_>) -> Result {
     let mut command = process::command_for(&driver.toolchain, &wrapper, &executable);
     command.args(&invocation.raw_arguments[invocation.arguments.len() - arguments.len()..]);
     process::outlive_interrupts();
-    let mut child = gust_test::spawn(&mut command).map_err(|error| Failure::io("run", command.get_program().as_ref(), &error))?;
+    let mut child = gust_test::spawn(&mut command)
+        .map_err(|error| Failure::io("run", command.get_program().as_ref(), &error))?;
     let saved = build.finish();
     match child.wait().map_err(|error| Failure::io("wait for", &executable, &error))? {
         status if status.success() => saved,

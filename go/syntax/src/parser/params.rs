@@ -193,7 +193,7 @@ impl Parser {
             );
         } else if entries.iter().any(|entry| matches!(entry, Entry::Named { .. })) {
             self.check_all_named(Parameters::Fixed, &entries, close);
-self.error(open, "interface method must have no type parameters");
+            self.error(open, "interface method must have no type parameters");
         } else {
             let mark = self.stack.len();
             self.stack.extend(

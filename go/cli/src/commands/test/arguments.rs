@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use gust_syntax::literal::quote;
 
+use crate::Result;
 use crate::commands::Invocation;
 use crate::flags::{Flag, Flags, Stop, option, switch};
-use crate::Result;
 
 pub const OWN_FLAGS: &[Flag] = &[
     switch("c", "write the test executable, and do not run it"),
@@ -50,8 +50,19 @@ pub const FORWARDED_FLAGS: &[Flag] = &[
 const PROFILES: [&str; 4] = ["cpuprofile", "memprofile", "blockprofile", "mutexprofile"];
 
 /// With any other flag for the executable, a result is not cached.
-const CACHEABLE: [&str; 11] =
-    ["benchtime", "cpu", "failfast", "fullpath", "list", "outputdir", "parallel", "run", "short", "skip", "timeout"];
+const CACHEABLE: [&str; 11] = [
+    "benchtime",
+    "cpu",
+    "failfast",
+    "fullpath",
+    "list",
+    "outputdir",
+    "parallel",
+    "run",
+    "short",
+    "skip",
+    "timeout",
+];
 
 const DEFAULT_TIMEOUT: &str = "10m0s";
 
@@ -69,7 +80,9 @@ pub struct Arguments {
 impl Arguments {
     pub fn parse(invocation: &Invocation<'_>, flags: &mut Flags) -> Result<Self> {
         let (patterns, unknown) = split(invocation, flags)?;
-        let invalid = |flag: &str, text: &str| invocation.usage(&format!("invalid value {} for flag -{flag}: parse error", quote(text)));
+        let invalid = |flag: &str, text: &str| {
+            invocation.usage(&format!("invalid value {} for flag -{flag}: parse error", quote(text)))
+        };
         let timeout = flags.get("timeout").unwrap_or(DEFAULT_TIMEOUT);
         let timeout = gust_test::parse_duration(timeout).ok_or_else(|| invalid("timeout", timeout))?;
         if let Some(count) = flags.get("count").filter(|count| count.parse::<u64>().is_err()) {
@@ -86,14 +99,22 @@ impl Arguments {
             forwarded.insert(0, ("timeout", DEFAULT_TIMEOUT));
         }
         // The executable runs in its package's directory.
-        let output_dir = crate::process::working_directory()?.join(flags.get("outputdir").unwrap_or_default());
+        let output_dir =
+            crate::process::working_directory()?.join(flags.get("outputdir").unwrap_or_default());
         let output_dir = output_dir.to_string_lossy();
         let has_outputs = profile.is_some() || flags.is_set("artifacts") || flags.get("outputdir").is_some();
         forwarded.extend(has_outputs.then_some(("outputdir", &*output_dir)));
         forwarded.extend(flags.is_set("json").then_some(("v", "test2json")));
         Ok(Self {
-            is_cacheable: is_cacheable && unknown.is_empty() && !patterns.is_empty() && flags.text("exec").is_none(),
-            for_executable: forwarded.iter().map(|(name, value)| format!("-test.{name}={value}")).chain(unknown).collect(),
+            is_cacheable: is_cacheable
+                && unknown.is_empty()
+                && !patterns.is_empty()
+                && flags.text("exec").is_none(),
+            for_executable: forwarded
+                .iter()
+                .map(|(name, value)| format!("-test.{name}={value}"))
+                .chain(unknown)
+                .collect(),
             patterns,
             timeout: (!is_open_ended).then_some(timeout),
             profile,
@@ -138,7 +159,8 @@ fn split(invocation: &Invocation<'_>, flags: &mut Flags) -> Result<(Vec<String>,
     }
     unknown.extend_from_slice(rest);
     match unknown.first().filter(|_| flags.is_set("c")) {
-        Some(flag) => Err(invocation.usage(&format!("flag {flag} is not a 'gust test' flag (unknown flags cannot be used with -c)"))),
+        Some(flag) => Err(invocation
+            .usage(&format!("flag {flag} is not a 'gust test' flag (unknown flags cannot be used with -c)"))),
         None => Ok((patterns, unknown)),
     }
 }

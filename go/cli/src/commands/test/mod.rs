@@ -10,8 +10,8 @@ use gust_base::{FileId, HashSet, Name};
 use gust_load::{Graph, Package, PackageIndex, Root};
 use gust_test::{Events, Record, Run};
 
-pub use self::arguments::{FORWARDED_FLAGS, OWN_FLAGS};
 use self::arguments::Arguments;
+pub use self::arguments::{FORWARDED_FLAGS, OWN_FLAGS};
 use self::output::{InOrder, Sink};
 use super::Invocation;
 use super::build::{check_overwrite, executable_name};
@@ -23,7 +23,8 @@ use crate::{Failure, Result, build_flags, process};
 pub fn test(invocation: &Invocation<'_>) -> Result {
     let (toolchain, mut flags) = invocation.defaults()?;
     let arguments = Arguments::parse(invocation, &mut flags)?;
-    let wrapper = split_words(flags.get("exec").unwrap_or_default()).map_err(|error| invocation.usage(&error))?;
+    let wrapper =
+        split_words(flags.get("exec").unwrap_or_default()).map_err(|error| invocation.usage(&error))?;
     let mut driver = Driver::new(toolchain, flags)?;
     driver.config.tests = true;
     let mut graph = driver.load_leniently(&arguments.patterns)?;
@@ -32,13 +33,21 @@ pub fn test(invocation: &Invocation<'_>) -> Result {
     driver.on_threads(|| add_main_files(&mut graph));
     let build = driver.check(graph)?;
     let scratch = process::scratch_directory(&driver.toolchain)?;
-    let tester = Tester { build: &build, flags: &driver.flags, arguments, wrapper, scratch: scratch.path(), failed: false.into() };
+    let tester = Tester {
+        build: &build,
+        flags: &driver.flags,
+        arguments,
+        wrapper,
+        scratch: scratch.path(),
+        failed: false.into(),
+    };
     tester.test_all()?;
     build.finish()?;
     if !tester.failed.into_inner() {
         return Ok(());
     }
-    let has_summary = !driver.flags.is_set("json") && !driver.flags.is_set("c") && driver.flags.text("fuzz").is_none();
+    let has_summary =
+        !driver.flags.is_set("json") && !driver.flags.is_set("c") && driver.flags.text("fuzz").is_none();
     if has_summary && !tester.arguments.patterns.is_empty() {
         to_stdout("FAIL\n");
     }
@@ -51,7 +60,9 @@ fn check_package_count(graph: &Graph, flags: &Flags, arguments: &Arguments) -> R
     Err(Failure::new(match (graph.roots.len(), for_one) {
         (0, _) => "no packages to test".into(),
         (2.., Some(flag)) => format!("cannot use -{flag} flag with multiple packages"),
-        (2.., None) if is_one_file => "with multiple packages, -o must refer to a directory or /dev/null".into(),
+        (2.., None) if is_one_file => {
+            "with multiple packages, -o must refer to a directory or /dev/null".into()
+        }
         _ => return Ok(()),
     }))
 }
@@ -65,8 +76,15 @@ fn vet(driver: &Driver, arguments: &Arguments) -> Result {
     let Some(checks) = driver.flags.text("vet").filter(|&checks| checks != "off") else { return Ok(()) };
     let mut go = driver.toolchain.go();
     go.arg("vet").args(checks.split(',').filter(|&check| check != "all").map(|check| format!("-{check}")));
-    go.args(["tags", "mod", "modfile", "overlay"].iter().filter_map(|name| Some(format!("-{name}={}", driver.flags.text(name)?))));
-    let status = go.args(&arguments.patterns).status().map_err(|error| Failure::io("run", "go vet".as_ref(), &error))?;
+    go.args(
+        ["tags", "mod", "modfile", "overlay"]
+            .iter()
+            .filter_map(|name| Some(format!("-{name}={}", driver.flags.text(name)?))),
+    );
+    let status = go
+        .args(&arguments.patterns)
+        .status()
+        .map_err(|error| Failure::io("run", "go vet".as_ref(), &error))?;
     if status.success() { Ok(()) } else { Err(Failure::reported()) }
 }
 
@@ -81,7 +99,8 @@ fn add_main_files(graph: &mut Graph) {
             root.package = Err(vec![error.to_string()]);
             "package main\n\nfunc main() {}\n".into()
         });
-        graph.packages[tests.main.index()].go_files = vec![FileId::add(Name::new("_testmain.go"), source.into())];
+        graph.packages[tests.main.index()].go_files =
+            vec![FileId::add(Name::new("_testmain.go"), source.into())];
     }
 }
 
@@ -104,7 +123,8 @@ impl Tester<'_> {
         let (next, in_order) = (AtomicUsize::new(0), InOrder::default());
         let work = || {
             let position = next.fetch_add(1, Relaxed);
-            let should_stop = process::INTERRUPTED.load(Relaxed) || self.flags.is_set("failfast") && self.failed.load(Relaxed);
+            let should_stop = process::INTERRUPTED.load(Relaxed)
+                || self.flags.is_set("failfast") && self.failed.load(Relaxed);
             let root = roots.get(position).filter(|_| !should_stop || position == 0)?;
             let mut sink = self.sink(root, workers == 1);
             let action = self.test(root, position, &culprits[position], &mut sink);
@@ -112,7 +132,9 @@ impl Tester<'_> {
             in_order.print(position, sink.finish(action, &culprits[position]));
             Some(())
         };
-        std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(|| while work().is_some() {}))));
+        std::thread::scope(|scope| {
+            (0..workers).for_each(|_| drop(scope.spawn(|| while work().is_some() {})))
+        });
         self.failed.fetch_or(process::INTERRUPTED.load(Relaxed), Relaxed);
         Ok(())
     }
@@ -126,7 +148,11 @@ impl Tester<'_> {
     }
 
     fn print_errors(&self, package: &str, report: &str) {
-        if self.flags.is_set("json") { to_stdout(gust_test::build_failure_events(package, report)) } else { to_stderr(report) }
+        if self.flags.is_set("json") {
+            to_stdout(gust_test::build_failure_events(package, report))
+        } else {
+            to_stderr(report)
+        }
     }
 
     /// Returns the roots that did load.
@@ -150,7 +176,8 @@ impl Tester<'_> {
         let culprit = |root: &&Root| {
             let top = root.tests.as_ref().map(|tests| tests.main).or(root.package.clone().ok())?;
             let program = if self.build.is_valid(top) { Vec::new() } else { graph.program(top) };
-            let errors: Vec<_> = self.build.errors.iter().filter(|(package, _)| program.contains(package)).collect();
+            let errors: Vec<_> =
+                self.build.errors.iter().filter(|(package, _)| program.contains(package)).collect();
             for (package, report) in errors.iter().filter(|(package, _)| printed.insert(*package)) {
                 self.print_errors(&graph[*package].description(), report);
             }
@@ -166,7 +193,8 @@ impl Tester<'_> {
             Some("/dev/null") => return None,
             Some(dir) if is_directory(dir) => Path::new(dir).join(name),
             Some(file) => file.into(),
-            None => (self.flags.is_set("c") || self.arguments.needs_executable_afterwards()).then(|| name.into())?,
+            None => (self.flags.is_set("c") || self.arguments.needs_executable_afterwards())
+                .then(|| name.into())?,
         };
         Some(self.build.graph.config.absolute(path))
     }
@@ -179,7 +207,9 @@ impl Tester<'_> {
             check_overwrite(&path, true)?;
             if let Some(other) = writers.insert(path, package.import_path) {
                 let (name, path) = (test_name(package), package.import_path);
-                return Err(Failure::new(format!("cannot write test binary {name}.test for multiple packages:\n{other}\n{path}")));
+                return Err(Failure::new(format!(
+                    "cannot write test binary {name}.test for multiple packages:\n{other}\n{path}"
+                )));
             }
         }
         Ok(())
@@ -209,7 +239,13 @@ impl Tester<'_> {
     }
 
     /// Tells whether the tests passed.
-    fn link_and_run(&self, package: &Package, main: PackageIndex, position: usize, sink: &mut Sink) -> Result<bool> {
+    fn link_and_run(
+        &self,
+        package: &Package,
+        main: PackageIndex,
+        position: usize,
+        sink: &mut Sink,
+    ) -> Result<bool> {
         let work = self.scratch.join(format!("b{:03}", position + 1));
         let kept = self.kept_path(package);
         let mut options = self.build.link_options(main)?;
@@ -242,7 +278,8 @@ impl Tester<'_> {
                 let command = self.command(package, executable, cache.is_some().then_some(&log));
                 let observe = |bytes: &[u8]| sink.write(if shows_passes { bytes } else { &[] });
                 process::outlive_interrupts();
-                Run::of(command, self.arguments.timeout, observe).map_err(|error| Failure::io("run", executable, &error))?
+                Run::of(command, self.arguments.timeout, observe)
+                    .map_err(|error| Failure::io("run", executable, &error))?
             }
         };
         if shows_passes || !run.passed() {
@@ -251,7 +288,8 @@ impl Tester<'_> {
         }
         let time = if is_cached { "(cached)".into() } else { format!("{:.3}s", run.elapsed.as_secs_f64()) };
         let is_framed = flags.is_set("json") || flags.get("v") == Some("test2json");
-        let is_direct = self.arguments.patterns.is_empty() || flags.text("bench").or(flags.text("fuzz")).is_some();
+        let is_direct =
+            self.arguments.patterns.is_empty() || flags.text("bench").or(flags.text("fuzz")).is_some();
         sink.write(run.conclusion(package.import_path.as_str(), &time, is_framed, is_direct));
         if let Some((store, key)) = cache.filter(|_| run.passed() && !is_cached)
             && let Some(bytes) = std::fs::read_to_string(log).ok().and_then(|log| record.encode(&run, &log))
@@ -268,7 +306,8 @@ impl Tester<'_> {
         command.args(log.map(|log| format!("-test.testlogfile={}", log.display()))).arg("-test.paniconexit0");
         if self.flags.text("fuzz").is_some() {
             let corpora = driver.store.as_ref().map_or(self.scratch, |store| store.dir()).join("fuzz");
-            command.arg(format!("-test.fuzzcachedir={}", corpora.join(package.import_path.as_str()).display()));
+            command
+                .arg(format!("-test.fuzzcachedir={}", corpora.join(package.import_path.as_str()).display()));
         }
         command.args(&self.arguments.for_executable);
         driver.announce(format_args!("{command:?}"));
@@ -283,10 +322,18 @@ impl Tester<'_> {
     /// Identifies a run by the executable's bytes, its arguments and its directory.
     fn result_key(&self, package: &Package, executable: &Path) -> Option<gust_cache::Key> {
         let has_root = package.std || package.module.is_some();
-        let bytes = (self.arguments.is_cacheable && has_root && !self.flags.is_set("a")).then(|| std::fs::read(executable).ok())??;
+        let bytes = (self.arguments.is_cacheable && has_root && !self.flags.is_set("a"))
+            .then(|| std::fs::read(executable).ok())??;
         let generation = self.build.driver.store.as_ref()?.get(result_generation_key()).unwrap_or_default();
-        let arguments = self.arguments.for_executable.iter().filter(|argument| !argument.starts_with("-test.timeout="));
-        Some(gust_cache::KeyHasher::new("test result").add(generation).add(bytes).add_debug((&package.dir, arguments.collect::<Vec<_>>())).finish())
+        let arguments =
+            self.arguments.for_executable.iter().filter(|argument| !argument.starts_with("-test.timeout="));
+        Some(
+            gust_cache::KeyHasher::new("test result")
+                .add(generation)
+                .add(bytes)
+                .add_debug((&package.dir, arguments.collect::<Vec<_>>()))
+                .finish(),
+        )
     }
 }
 
@@ -297,5 +344,9 @@ pub fn result_generation_key() -> gust_cache::Key {
 
 /// The name of a test executable, without `.test`.
 fn test_name(package: &Package) -> &'static str {
-    if package.import_path.as_str() == "command-line-arguments" { package.name.as_str() } else { executable_name(package) }
+    if package.import_path.as_str() == "command-line-arguments" {
+        package.name.as_str()
+    } else {
+        executable_name(package)
+    }
 }
