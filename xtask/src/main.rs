@@ -1,18 +1,27 @@
 //! Conformance runs and benchmarks.
 
+mod bench;
 mod conformance;
+mod process;
+mod toolchain;
 
 use clap::Parser;
 
 /// The project's chores. Run them as `cargo xtask COMMAND`.
 #[derive(Parser)]
 enum Task {
+    /// Measures build speed, sizes and the speed of generated code against Go's.
+    Bench(bench::Options),
+    /// Measures how the cost of a build grows with its input.
+    Scale(bench::scale::Options),
     /// Runs Go's own test suites against Gust.
     Conformance(conformance::Options),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
+        Task::Scale(options) => bench::scale::run(&options),
         Task::Conformance(options) => conformance::run(options),
     }
 }

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::Context;
 use super::ledger::Ledger;
-use super::{Context, process};
+use crate::process;
 
 const LIMIT: Duration = Duration::from_secs(3600);
 

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context as _, Result, bail};
 
-use super::{Options, target_directory};
+use super::Options;
+use crate::toolchain::target_directory;
 
 /// How a test went: `Err` has what went wrong.
 pub type Verdict = Result<(), String>;

@@ -2,7 +2,6 @@
 
 mod bootstrap;
 mod ledger;
-mod process;
 mod programs;
 mod recipe;
 mod standard;
@@ -11,10 +10,11 @@ mod workspace;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use self::ledger::Ledger;
+use crate::toolchain;
 
 /// What to run.
 #[derive(Clone, clap::Args)]
@@ -75,11 +75,7 @@ impl Context {
 /// Runs the suites, and fails if a test does that is not listed as failing.
 pub fn run(options: Options) -> Result<()> {
     let suites = options.suite.map_or_else(|| Suite::value_variants().to_vec(), |suite| vec![suite]);
-    let gust = match &options.gust {
-        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
-        None => build_gust()?,
-    };
-    let goroot = process::stdout(Command::new("go").args(["env", "GOROOT"]))?.trim().into();
+    let (gust, goroot) = (toolchain::gust(options.gust.as_deref())?, toolchain::goroot()?);
     let context = Context { options, gust, goroot };
     let mut surprises = 0;
     for suite in suites {
@@ -94,15 +90,4 @@ pub fn run(options: Options) -> Result<()> {
     }
     ensure!(surprises == 0, "{surprises} tests failed that are not listed in xtask/conformance");
     Ok(())
-}
-
-fn build_gust() -> Result<PathBuf> {
-    let status = Command::new(env!("CARGO")).args(["build", "--release", "--bin", "gust"]).status()?;
-    ensure!(status.success(), "cannot build gust");
-    Ok(target_directory()?.join("release/gust"))
-}
-
-/// Cargo's output directory, which holds this executable one level down.
-fn target_directory() -> Result<PathBuf> {
-    Ok(std::env::current_exe()?.ancestors().nth(2).context("xtask is not in a target directory")?.into())
 }

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::Context;
 use super::ledger::{Ledger, Verdict};
 use super::recipe::{self, Recipe};
 use super::workspace::Workspace;
-use super::{Context, process};
+use crate::process;
 
 const BATCH_SIZE: usize = 100;
 const BUILD_LIMIT: Duration = Duration::from_secs(300);

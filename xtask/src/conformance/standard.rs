@@ -10,8 +10,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::Context;
 use super::ledger::Ledger;
-use super::{Context, process};
+use crate::process;
 
 /// One `gust test` takes this many packages, and so compiles what they share once.
 const BATCH_SIZE: usize = 16;
