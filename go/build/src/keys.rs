@@ -152,12 +152,14 @@ impl Build {
     }
 }
 
+/// Keeps the bodies that static initialisation can evaluate.
 fn text_without_bodies(tree: &File) -> Vec<u8> {
     let text = &tree.id.source().text;
     let (mut kept, mut start) = (Vec::with_capacity(text.len()), 0);
     for decl in &tree.decls {
         if let Node::Func { body: Some(body), .. } = tree[decl.node]
             && let Node::Block { close, .. } = tree[body]
+            && !gust_meta::init::may_be_evaluated(tree, decl.node)
         {
             kept.extend_from_slice(&text[start..=tree.offset(body) as usize]);
             start = close as usize;

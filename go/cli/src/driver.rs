@@ -7,7 +7,7 @@ use gust_base::Diagnostic;
 use gust_build::{LinkOptions, Session};
 use gust_load::{Config, Graph, PackageIndex, Toolchain};
 
-use crate::flags::Flags;
+use crate::flags::{Flags, split_words};
 use crate::report::{Style, is_interactive, to_stderr};
 use crate::tool_flags::ToolFlags;
 use crate::{Failure, Result, build_flags};
@@ -46,11 +46,14 @@ impl Driver {
             .stack_size(STACK_SIZE);
         let threads =
             builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
+        let helper = split_words(toolchain.environment.get("GOCACHEPROG")).map_err(Failure::new)?;
+        let store = gust_cache::Store::open_default()
+            .and_then(|store| store.map(|store| store.with_helper(&helper)).transpose());
         Ok(Self {
             toolchain,
             flags,
             config,
-            store: gust_cache::Store::open_default().map_err(Failure::new)?,
+            store: store.map_err(Failure::new)?,
             tools,
             threads,
             start: Instant::now(),
@@ -102,6 +105,12 @@ impl Driver {
         if self.flags.is_set("x") {
             to_stderr(&format!("{step}\n"));
         }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.store.iter().for_each(gust_cache::Store::close);
     }
 }
 

@@ -133,7 +133,7 @@ impl Runner<'_> {
         let mut command = self.context.gust("build");
         command.current_dir(workspace.root()).envs(recipe.variables.clone()).args(build_flags(recipe));
         if self.goal == Goal::Compile {
-            command.arg("-gcflags=-d=compileall");
+            command.arg("-compile-all");
         } else {
             fs::create_dir_all(workspace.outputs())?;
             command.arg("-ldflags=-w").arg("-o").arg(output);

@@ -2,7 +2,7 @@
 
 use gust_abi::limits::INLINE_BUDGET;
 use gust_base::name;
-use gust_syntax::{BinaryOp, Node, NodeId, Pragmas, UnaryOp};
+use gust_syntax::{BinaryOp, File, Node, NodeId, Pragmas, UnaryOp};
 use gust_types::{Body, Builtin, Constant, Instance, Meaning, ObjId, SelectionKind, TypeKind, TypeList};
 
 /// How far calls of [`Formula`]s are followed.
@@ -124,18 +124,30 @@ impl Formula {
             return None;
         }
         let body = obj.body()?;
-        let file = body.file();
-        let &[statement] = statements(body) else { return None };
-        let Node::Return(results) = file[statement] else { return None };
-        let &[result] = &file[results] else { return None };
+        let result = sole_result(body.file(), body.node())?;
         let is_small = node_count(body, result) < INLINE_BUDGET as usize;
         (is_small && obj.signature()?.results.len() == 1).then_some(Self { instance, body, result })
     }
 }
 
-fn statements(function: &'static Body) -> &'static [NodeId] {
-    let file = function.file();
-    match file[function.node()] {
+/// Whether the initialisers of other packages can take static data from the body of the declaration
+/// `node`. A cache must count such a body as part of its package's interface.
+pub fn may_be_evaluated(file: &File, node: NodeId) -> bool {
+    sole_result(file, node).is_some()
+}
+
+/// The expression of a plain function whose body is one `return` of one value.
+fn sole_result(file: &File, function: NodeId) -> Option<NodeId> {
+    let (Node::Func { recv: None, .. }, &[statement]) = (file[function], statements(file, function)) else {
+        return None;
+    };
+    let Node::Return(results) = file[statement] else { return None };
+    let &[result] = &file[results] else { return None };
+    Some(result)
+}
+
+fn statements(file: &File, function: NodeId) -> &[NodeId] {
+    match file[function] {
         Node::Func { body: Some(block), .. } => match file[block] {
             Node::Block { stmts, .. } => &file[stmts],
             _ => &[],
@@ -148,7 +160,7 @@ fn statements(function: &'static Body) -> &'static [NodeId] {
 pub(super) fn does_nothing(function: ObjId) -> bool {
     let Some(body) = function.body() else { return false };
     let file = body.file();
-    let mut pending = statements(body).to_vec();
+    let mut pending = statements(file, body.node()).to_vec();
     while let Some(statement) = pending.pop() {
         match file[statement] {
             Node::Empty | Node::Const { .. } | Node::TypeDecl { .. } => {}

@@ -14,6 +14,7 @@ use gust_symbols::Item;
 use gust_syntax::NodeId;
 use gust_types::{Body, ObjId, PkgId};
 
+pub use effects::may_be_evaluated;
 pub use plan::{Part, Plan, Step, plan};
 pub(crate) use tasks::task_blob;
 pub use tasks::order;
