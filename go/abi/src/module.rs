@@ -13,6 +13,9 @@ pub const TLS_OFFSET: i32 = -8;
 /// The `args` of a function whose argument size is not known.
 pub const ARGS_SIZE_UNKNOWN: i32 = i32::MIN;
 
+/// The index of the `pcdata` table that says which inlined call an instruction belongs to.
+pub const INLINE_INDEX_PCDATA: usize = 2;
+
 /// The indices of a function's `funcdata` that the assembler and the linker fill.
 pub mod funcdata {
     pub const ARGUMENT_MAPS: usize = 0;

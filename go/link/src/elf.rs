@@ -64,6 +64,7 @@ impl SectionHeader {
 pub(crate) struct Segment {
     pub kind: ProgramType,
     pub flags: ProgramFlags,
+    pub offset: u64,
     pub address: u64,
     pub file_size: u64,
     pub memory_size: u64,
@@ -71,9 +72,17 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
-    /// A read-only stretch of the file.
+    /// A read-only stretch of the part of the file that mirrors memory.
     pub fn new(kind: ProgramType, address: u64, size: u64, align: u64) -> Self {
-        Self { kind, flags: elf::PF_R, address, file_size: size, memory_size: size, align }
+        Self {
+            kind,
+            flags: elf::PF_R,
+            offset: address.saturating_sub(BASE),
+            address,
+            file_size: size,
+            memory_size: size,
+            align,
+        }
     }
 
     /// The segments that load an image, the headers with the text, and that ask for a stack
@@ -102,7 +111,7 @@ impl Segment {
         elf::ProgramHeader64 {
             p_type: U32::new(LE, self.kind),
             p_flags: U32::new(LE, self.flags),
-            p_offset: U64::new(LE, self.address.saturating_sub(BASE)),
+            p_offset: U64::new(LE, self.offset),
             p_vaddr: U64::new(LE, self.address),
             p_paddr: U64::new(LE, self.address),
             p_filesz: U64::new(LE, self.file_size),
@@ -153,10 +162,10 @@ impl Headers {
             tail.extend_from_slice(pod::bytes_of(&section.encode(name)));
         }
 
-        if !self.segments.is_empty() {
-            let size = (self.segments.len() + 1) * PROGRAM_HEADER;
-            self.segments.insert(0, Segment::new(elf::PT_PHDR, BASE + FILE_HEADER as u64, size as u64, 8));
-        }
+        // The interpreter must be named before anything is loaded.
+        self.segments.sort_by_key(|segment| (segment.kind != elf::PT_INTERP, segment.kind != elf::PT_LOAD));
+        let size = (self.segments.len() + 1) * PROGRAM_HEADER;
+        self.segments.insert(0, Segment::new(elf::PT_PHDR, BASE + FILE_HEADER as u64, size as u64, 8));
         let header = elf::FileHeader64 {
             e_ident: elf::Ident {
                 magic: elf::ELFMAG,
@@ -171,7 +180,7 @@ impl Headers {
             e_machine: U16::new(LE, elf::EM_X86_64),
             e_version: U32::new(LE, 1),
             e_entry: U64::new(LE, self.entry),
-            e_phoff: U64::new(LE, if self.segments.is_empty() { 0 } else { FILE_HEADER as u64 }),
+            e_phoff: U64::new(LE, FILE_HEADER as u64),
             e_shoff: U64::new(LE, table_offset),
             e_flags: U32::new(LE, elf::FileFlags(0)),
             e_ehsize: U16::new(LE, FILE_HEADER as u16),

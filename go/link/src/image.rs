@@ -1,11 +1,12 @@
 //! The program as it lies in memory: its sections, and the address of every symbol.
 
 use gust_base::{Diagnostic, Name, Table};
-use gust_object::{Blob, Sym, SymKind, SymTable};
+use gust_object::{Blob, Section, Sym, SymKind, SymTable};
 use gust_reach::Reached;
 use rayon::prelude::*;
 
 use crate::bytes::table;
+use crate::host::{HOST_ADDRESS, Host};
 use crate::{Options, module, order, pclntab};
 
 /// The address of the file's first byte.
@@ -25,6 +26,7 @@ pub(crate) enum Part {
     TypeLinks,
     ItabLinks,
     BuildInfo,
+    FipsInfo,
     Module,
     PlainData,
     Data,
@@ -42,13 +44,14 @@ pub(crate) enum Access {
 
 /// Each part, with its ELF name and the stems of the symbols at its bounds, as in `runtime.data` and
 /// `runtime.edata`.
-const PARTS: [(Part, &str, &[&str]); 11] = [
+const PARTS: [(Part, &str, &[&str]); 12] = [
     (Part::Text, ".text", &["text"]),
     (Part::ReadOnly, ".rodata", &["rodata", "types"]),
     (Part::FunctionTable, ".gopclntab", &["pclntab"]),
     (Part::TypeLinks, ".typelink", &[]),
     (Part::ItabLinks, ".itablink", &[]),
     (Part::BuildInfo, ".go.buildinfo", &[]),
+    (Part::FipsInfo, ".go.fipsinfo", &[]),
     (Part::Module, ".go.module", &[]),
     (Part::PlainData, ".noptrdata", &["noptrdata"]),
     (Part::Data, ".data", &["data"]),
@@ -129,6 +132,11 @@ pub(crate) struct Image<'a> {
     /// Indexed by [`Part`].
     pub sections: Vec<OutputSection<'a>>,
     pub markers: Vec<Marker>,
+    /// The entries of debugging information, which are not loaded.
+    pub debug: Vec<Piece<'a>>,
+    aliases: &'a [(Sym, Sym)],
+    /// The address that the image must end below.
+    limit: u64,
     /// Zero for a symbol that is not in the program.
     addresses: SymTable,
     /// Owns the blobs that the linker makes.
@@ -137,36 +145,51 @@ pub(crate) struct Image<'a> {
 
 impl<'a> Image<'a> {
     pub fn lay_out(
-        program: &Reached,
+        program: &'a Reached,
         options: &Options,
+        host: Option<&Host>,
         made: &'a Table<Blob>,
     ) -> Result<Self, Vec<Diagnostic>> {
         let sections = PARTS.iter().map(|&(part, ..)| OutputSection::new(part)).collect();
-        let mut image = Self { sections, markers: Vec::new(), addresses: SymTable::default(), made };
+        let limit = if host.is_some() { HOST_ADDRESS } else { ADDRESS_LIMIT };
+        let mut image = Self {
+            sections,
+            markers: Vec::new(),
+            debug: Vec::new(),
+            aliases: &program.aliases,
+            limit,
+            addresses: SymTable::default(),
+            made,
+        };
+        let sorted = |group: &Group| order::sorted(group, options.position_independent);
         let (mut groups, filled) = group(program);
 
         // The function tables need only the text's addresses, so the rest is sorted meanwhile.
         let text = std::mem::take(&mut groups[Part::Text as usize]);
         let place_text = || {
-            image.extend(Part::Text, order::sorted(&text));
+            image.extend(Part::Text, sorted(&text));
             image.sections[Part::Text as usize].address = BASE + PAGE;
             image.record_addresses(Part::Text);
-            image.record_aliases(program);
+            image.record_aliases();
             pclntab::build(&image)
         };
-        let sort_data = || groups.par_iter().map(|group| order::sorted(group)).collect::<Vec<_>>();
-        let (tables, sorted) = rayon::join(place_text, sort_data);
+        let sort_data = || groups.par_iter().map(sorted).collect::<Vec<_>>();
+        let (tables, mut sorted) = rayon::join(place_text, sort_data);
+        image.debug = sorted.pop().unwrap_or_default();
 
         image.add(Part::ReadOnly, tables.stack_object_masks);
         tables.blobs.into_iter().for_each(|blob| image.add(Part::FunctionTable, blob));
         PARTS.iter().zip(sorted).for_each(|(&(part, ..), pieces)| image.extend(part, pieces));
         image.check_size()?;
         module::add_tables(&mut image, options, &filled);
-        let strings = image.add_strings(program);
+        let strings = image.add_strings();
         image.assign_addresses();
         image.check_size()?;
         image.record_all_addresses(&strings);
-        image.record_aliases(program);
+        host.iter()
+            .flat_map(|host| &host.addresses)
+            .for_each(|&(sym, address)| image.addresses.set(sym, address as u32));
+        image.record_aliases();
         Ok(image)
     }
 
@@ -178,6 +201,11 @@ impl<'a> Image<'a> {
     #[inline]
     pub fn address(&self, sym: Sym) -> Option<u64> {
         Some(u64::from(self.addresses.get(sym))).filter(|&address| address != 0)
+    }
+
+    /// The symbol that `sym` stands for. This is slow, and the addresses have it built in.
+    pub fn unaliased(&self, sym: Sym) -> Sym {
+        self.aliases.iter().find(|&&(alias, _)| alias == sym).map_or(sym, |&(_, target)| target)
     }
 
     /// The function that starts at `sym`, by its index among the text's pieces.
@@ -217,7 +245,7 @@ impl<'a> Image<'a> {
 
     /// Gathers the symbols that are their own contents, in order of first use, and returns each with
     /// its offset in the read-only section.
-    fn add_strings(&mut self, program: &Reached) -> Vec<(Sym, u64)> {
+    fn add_strings(&mut self) -> Vec<(Sym, u64)> {
         let contents = |sym: Sym| match sym.kind() {
             SymKind::Bytes(contents) => Some((sym, contents)),
             _ => None,
@@ -227,8 +255,7 @@ impl<'a> Image<'a> {
             .map(|chunk| chunk.iter().flat_map(|piece| &piece.blob.relocs))
             .map(|relocs| relocs.filter_map(|reloc| contents(reloc.target)).collect())
             .collect();
-        let mut aliased: Vec<_> =
-            program.aliases.iter().filter_map(|&(_, target)| contents(target)).collect();
+        let mut aliased: Vec<_> = self.aliases.iter().filter_map(|&(_, target)| contents(target)).collect();
         aliased.sort_unstable_by_key(|(_, contents)| contents.as_bytes());
 
         let start = self.section(Part::ReadOnly).size;
@@ -267,10 +294,11 @@ impl<'a> Image<'a> {
     }
 
     fn check_size(&self) -> Result<(), Vec<Diagnostic>> {
-        let Some(section) = self.sections.iter().find(|section| section.end() >= ADDRESS_LIMIT) else {
+        let Some(section) = self.sections.iter().find(|section| section.end() >= self.limit) else {
             return Ok(());
         };
-        let message = format!("too much data: section {} ends past 2 GiB", section.part.name());
+        let message =
+            format!("too much data: section {} ends past {} GiB", section.part.name(), self.limit >> 30);
         Err(vec![Diagnostic::general(message)])
     }
 
@@ -291,8 +319,8 @@ impl<'a> Image<'a> {
         }
     }
 
-    fn record_aliases(&self, program: &Reached) {
-        for &(alias, target) in &program.aliases {
+    fn record_aliases(&self) {
+        for &(alias, target) in self.aliases {
             self.addresses.set(alias, self.addresses.get(target));
         }
     }
@@ -300,15 +328,18 @@ impl<'a> Image<'a> {
 
 type Group = Vec<(Sym, &'static Blob)>;
 
-/// Divides the blobs among the parts, apart from the variables that the linker fills.
+/// Divides the blobs among the parts and one more group, of debugging information, apart from the variables that the linker fills.
 fn group(program: &Reached) -> (Vec<Group>, Group) {
     let filled_names = module::FILLED_VARIABLES.map(Name::new);
-    let part_of = |blob: &Blob| (!filled_names.contains(&blob.name)).then(|| order::part_of(blob));
+    let part_of = |blob: &Blob| {
+        (blob.section != Section::Data || !filled_names.contains(&blob.name))
+            .then(|| order::part_of(blob).map_or(PARTS.len(), |part| part as usize))
+    };
     let parts: Vec<_> = program.blobs.par_iter().with_min_len(1024).map(|(_, blob)| part_of(blob)).collect();
-    let (mut groups, mut filled) = (vec![Vec::new(); PARTS.len()], Vec::new());
+    let (mut groups, mut filled) = (vec![Vec::new(); PARTS.len() + 1], Vec::new());
     for (&entry, part) in program.blobs.iter().zip(parts) {
         match part {
-            Some(part) => groups[part as usize].push(entry),
+            Some(part) => groups[part].push(entry),
             None => filled.push(entry),
         }
     }

@@ -5,12 +5,17 @@
 //! all relocations.
 
 mod bytes;
+mod dwarf;
 mod elf;
+mod fips;
+mod host;
 mod image;
 mod module;
 mod nosplit;
 mod order;
+mod output;
 mod pclntab;
+mod relocate;
 mod symtab;
 mod write;
 
@@ -20,6 +25,8 @@ use gust_base::{Diagnostic, Name, Table};
 use gust_object::{Abi, Sym};
 use gust_reach::Reached;
 
+use crate::host::Host;
+pub use crate::host::{Bridge, HOST_ADDRESS, HostFile};
 use crate::image::Image;
 
 /// What to link, besides the blobs.
@@ -41,6 +48,12 @@ pub struct Options {
     pub omit_dwarf: bool,
     /// The program has the race detector, whose runtime reserves twice the stack for `nosplit` chains.
     pub race: bool,
+    /// `-buildmode=pie`.
+    pub position_independent: bool,
+    /// The main package was compiled with `-N -l`, as debuggers like to be told.
+    pub unoptimized: bool,
+    /// The C half of the program, if it has one.
+    pub host: Option<HostFile>,
 }
 
 const ENTRY: &str = "_rt0_amd64_linux";
@@ -66,9 +79,11 @@ pub fn defines(name: Name) -> bool {
 /// Writes the executable `output`, whole or not at all. `program` must have no undefined symbols.
 pub fn link(program: &Reached, options: &Options, output: &Path) -> Result<(), Vec<Diagnostic>> {
     let made = Table::new();
-    let image = Image::lay_out(program, options, &made)?;
+    let failure = |error| vec![Diagnostic::general(format!("linking {}: {error}", output.display()))];
+    let host = options.host.as_ref().map(Host::parse).transpose().map_err(failure)?;
+    let image = Image::lay_out(program, options, host.as_ref(), &made)?;
     nosplit::check(&image, options)?;
-    write::executable(&image, options, output).map_err(|error| vec![error])
+    write::executable(&image, host.as_ref(), options, output).map_err(failure)
 }
 
 fn entry() -> Sym {

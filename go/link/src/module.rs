@@ -5,9 +5,9 @@ use gust_base::Name;
 use gust_object::{Blob, BlobFlags, RelocKind, Sym, push_varint};
 use rayon::prelude::*;
 
-use crate::Options;
 use crate::bytes::{Put, Record, table};
 use crate::image::{Image, OutputSection, Part};
+use crate::{Options, fips};
 
 const MODULE: &str = "runtime.firstmoduledata";
 const LAST_MODULE: &str = "runtime.lastmoduledatap";
@@ -15,7 +15,8 @@ const RUNTIME_TASKS: &str = "runtime.runtime_inittasks";
 const NO_MEMORY_PROFILE: &str = "runtime.disableMemoryProfiling";
 
 /// Variables that Go code declares, and whose contents come from the linker.
-pub(crate) const FILLED_VARIABLES: [&str; 4] = [MODULE, LAST_MODULE, RUNTIME_TASKS, NO_MEMORY_PROFILE];
+pub(crate) const FILLED_VARIABLES: [&str; 5] =
+    [fips::INFO, MODULE, LAST_MODULE, RUNTIME_TASKS, NO_MEMORY_PROFILE];
 
 /// Adds the tables to an image that has all the program's blobs but the `filled` variables.
 pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &Blob)]) {
@@ -34,6 +35,9 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
         let name = Name::new(name);
         filled.iter().find(|(_, blob)| blob.name == name).map_or(Sym::data(name), |&(sym, _)| sym)
     };
+    if filled.iter().any(|(_, blob)| blob.name.as_str() == fips::INFO) {
+        fips::add_info(image, sym_of(fips::INFO), options.position_independent);
+    }
     image.add_as(Part::Module, sym_of(MODULE), module_data(image));
     image.add_as(Part::PlainData, sym_of(LAST_MODULE), addresses(&[sym_of(MODULE)]).into_blob(LAST_MODULE));
     let mut tasks = Record::default();

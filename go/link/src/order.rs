@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 use gust_object::{Abi, Blob, BlobFlags, Section, Sym};
 use rayon::prelude::*;
 
+use crate::fips;
 use crate::image::{Part, Piece};
 
 /// Within a section, blobs of one rank lie together, in this order.
@@ -17,6 +18,8 @@ enum Rank {
     /// The runtime reads every itab at start-up, so they should share few pages.
     Itab,
     Type,
+    /// The cryptographic module, which is hashed as one range.
+    Fips,
     Ordinary,
 }
 
@@ -28,9 +31,10 @@ struct Keyed<'a> {
     piece: Piece<'a>,
 }
 
-/// The section for one of the program's blobs.
-pub(crate) fn part_of(blob: &Blob) -> Part {
-    match blob.section {
+/// The section for one of the program's blobs, if it is loaded.
+pub(crate) fn part_of(blob: &Blob) -> Option<Part> {
+    Some(match blob.section {
+        Section::Debug => return None,
         Section::Text => Part::Text,
         Section::Types | Section::ReadOnly => Part::ReadOnly,
         Section::Data => {
@@ -43,12 +47,16 @@ pub(crate) fn part_of(blob: &Blob) -> Part {
                 (true, false) => Part::PlainBss,
             }
         }
-    }
+    })
 }
 
 /// Orders one section's blobs. Ordering by name keeps each package together.
-pub(crate) fn sorted<'a>(blobs: &[(Sym, &'a Blob)]) -> Vec<Piece<'a>> {
-    let mut keyed: Vec<_> = blobs.par_iter().with_min_len(1024).map(|&(sym, blob)| key(sym, blob)).collect();
+pub(crate) fn sorted<'a>(blobs: &[(Sym, &'a Blob)], position_independent: bool) -> Vec<Piece<'a>> {
+    let mut keyed: Vec<_> = blobs
+        .par_iter()
+        .with_min_len(1024)
+        .map(|&(sym, blob)| key(sym, blob, position_independent))
+        .collect();
     keyed.par_sort_unstable_by(|a, b| {
         let by_name = (a.rank, a.hash, a.name).cmp(&(b.rank, b.hash, b.name));
         by_name.then_with(|| compare_namesakes(a.piece.blob, b.piece.blob))
@@ -56,16 +64,17 @@ pub(crate) fn sorted<'a>(blobs: &[(Sym, &'a Blob)]) -> Vec<Piece<'a>> {
     keyed.into_iter().map(|keyed| keyed.piece).collect()
 }
 
-fn key(sym: Sym, blob: &Blob) -> Keyed<'_> {
+fn key(sym: Sym, blob: &Blob, position_independent: bool) -> Keyed<'_> {
     let name = blob.name.as_bytes();
     let rank = match blob.section {
         Section::Types if blob.flags.contains(BlobFlags::ITAB) => Rank::Itab,
         Section::Types => Rank::Type,
         Section::Data if blob.size == 0 => Rank::Empty,
         Section::Data if name == b"runtime.zerobase" => Rank::ZeroBase,
+        _ if fips::is_covered(blob, position_independent) => Rank::Fips,
         _ => Rank::Ordinary,
     };
-    let is_scattered = blob.section == Section::Types;
+    let is_scattered = matches!(blob.section, Section::Types | Section::Debug);
     let hash = if is_scattered { foldhash::fast::FixedState::default().hash_one(name) } else { 0 };
     Keyed { rank, hash, name, piece: Piece { sym, blob, offset: 0 } }
 }

@@ -13,6 +13,8 @@ pub enum Section {
     ReadOnly,
     /// Writable. The linker chooses among data, bss and their pointer-free twins by the blob's contents.
     Data,
+    /// An entry of [debugging information](crate::dwarf), which is not loaded.
+    Debug,
 }
 
 bitflags::bitflags! {
@@ -34,8 +36,8 @@ bitflags::bitflags! {
 pub enum RelocKind {
     /// The 64-bit address.
     Address,
-    /// The address in 32 bits, for assembly that indexes from a symbol.
-    Address32,
+    /// 32 bits: the offset of a blob of [`Section::Debug`] in its section.
+    DebugOffset,
     /// 32 bits: the address less that of the byte after the field. The addend makes up for any
     /// immediate that follows.
     PcRelative,

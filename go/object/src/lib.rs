@@ -4,6 +4,7 @@
 //! shared between executables and cached.
 
 mod blob;
+pub mod dwarf;
 mod function;
 mod sym;
 mod table;
