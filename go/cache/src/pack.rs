@@ -161,10 +161,10 @@ impl Decode<Reader> for Sym {
 
 wire! { Writer, Reader;
     enum Abi { 0 => Internal, 1 => Stack }
-    enum Section { 0 => Text, 1 => Types, 2 => ReadOnly, 3 => Data }
+    enum Section { 0 => Text, 1 => Types, 2 => ReadOnly, 3 => Data, 4 => Debug }
     flags BlobFlags;
     enum RelocKind {
-        0 => Address, 1 => Address32, 2 => PcRelative, 3 => Call, 4 => TypesOffset, 5 => TextOffset, 6 => ThreadLocal,
+        0 => Address, 1 => DebugOffset, 2 => PcRelative, 3 => Call, 4 => TypesOffset, 5 => TextOffset, 6 => ThreadLocal,
     }
     struct Reloc { offset, kind, weak, target, addend }
     struct MethodKey { name, signature }
