@@ -76,6 +76,12 @@ impl Sym {
     }
 }
 
+impl Default for Sym {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
 impl fmt::Debug for Sym {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         if *self == Self::NONE { formatter.write_str("None") } else { self.kind().fmt(formatter) }
