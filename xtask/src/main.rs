@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod process;
+mod random;
 mod toolchain;
 
 use clap::Parser;
@@ -10,6 +11,8 @@ use clap::Parser;
 /// The project's chores. Run them as `cargo xtask COMMAND`.
 #[derive(Parser)]
 enum Task {
+    /// Compares Gust with Go on random programs.
+    Random(random::Options),
     /// Measures build speed, sizes and the speed of generated code against Go's.
     Bench(bench::Options),
     /// Measures how the cost of a build grows with its input.
@@ -20,6 +23,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Random(options) => random::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Scale(options) => bench::scale::run(&options),
         Task::Conformance(options) => conformance::run(options),
