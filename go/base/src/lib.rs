@@ -8,11 +8,13 @@ mod entity;
 mod intern;
 mod name;
 mod source;
+mod words;
 
 pub use diagnostic::Diagnostic;
 pub use intern::Interner;
 pub use name::Name;
 pub use source::{FileId, LineDirective, Pos, Position, SourceFile};
+pub use words::split_words;
 
 /// An append-only vector that threads share; a `static` one hands out `&'static` references.
 pub type Table<T> = boxcar::Vec<T>;

@@ -45,7 +45,12 @@ impl Build {
                 gust_asm::assemble(Path::new(file.source().path.as_str()), &options)
             })
         };
-        let files: Vec<_> = source.asm_files.par_iter().map(assemble).collect();
+        let files: Vec<_> = source
+            .asm_files
+            .par_iter()
+            .filter(|&&file| !gust_cgo::is_c_assembly(source, file))
+            .map(assemble)
+            .collect();
         Ok(files.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
     }
 }

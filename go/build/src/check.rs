@@ -42,7 +42,10 @@ impl Build {
                 schedule.importers[import.package.index()].push(PackageIndex(index));
             }
         }
-        let is_unchecked = |index: &PackageIndex| schedule.outcomes[index.index()].get().is_none();
+        // A package that uses cgo is parsed when its turn comes, by which time its files may be ready.
+        let is_unchecked = |&index: &PackageIndex| {
+            schedule.outcomes[index.index()].get().is_none() && self[index].source.cgo_files.is_empty()
+        };
         self.package_indices().filter(is_unchecked).for_each(|index| _ = self.parse(index));
         rayon::scope(|scope| {
             let leaves = (0..self.packages.len())
@@ -89,7 +92,8 @@ impl Build {
         let parse = move || {
             let parse_file =
                 |&file| package.parse_file(file, Extent::Declarations).expect("the package is valid");
-            self.timings.measure(Phase::Parse, || package.source.go_files.iter().map(parse_file).collect())
+            let files = self.go_files(index).expect("the package is valid");
+            self.timings.measure(Phase::Parse, || files.iter().map(parse_file).collect())
         };
         let id = PkgId::create(self.package_source(index, parse()));
         id.check_declarations();
@@ -133,6 +137,7 @@ impl Schedule {
         if !diagnostics.is_empty() {
             return Err(diagnostics);
         }
+        build.finish_c(index)?;
         build[index].is_dirty.store(true, Ordering::Relaxed);
         Ok(build.gather_facts(index, build.assemble(index)?))
     }

@@ -103,6 +103,7 @@ impl Build {
             for files in [&source.asm_files, &source.header_files, &source.c_files, &source.syso_files] {
                 self.add_files(&mut setting, index, files);
             }
+            setting.add_debug(self.c_job(index).ok().flatten().map(gust_cgo::Job::key));
             let mut contents = KeyHasher::new("files");
             self.add_files(&mut contents, index, &source.go_files);
             self.add_files(&mut contents, index, &source.cgo_files);
@@ -125,7 +126,9 @@ impl Build {
 
     /// The hash of a package's Go files without their function bodies.
     fn declarations_key(&self, index: PackageIndex, contents: Key) -> Key {
-        let Some(store) = &self.options.cache else { return contents };
+        // Waiting for cgo here would hold up every package.
+        let store = self.options.cache.as_ref().filter(|_| self[index].source.cgo_files.is_empty());
+        let Some(store) = store else { return contents };
         if let Some(key) = self.cached(contents).and_then(|bytes| bytes.try_into().ok()) {
             return Key(key);
         }

@@ -7,6 +7,7 @@
 mod assembly;
 mod check;
 mod compile;
+mod foreign;
 mod keys;
 mod linkage;
 mod package;
@@ -24,6 +25,7 @@ use gust_cache::{Key, Store};
 use gust_load::{Graph, PackageIndex};
 use gust_object::SymTable;
 
+pub use gust_cgo::HostOptions;
 pub use timings::{Phase, Timings};
 
 /// How one package is compiled.
@@ -55,6 +57,7 @@ pub struct LinkOptions {
     pub omit_symbols: bool,
     pub omit_dwarf: bool,
     pub build_id: Option<String>,
+    pub host: HostOptions,
 }
 
 /// Why a package does not compile.
@@ -82,6 +85,7 @@ struct Build {
     units: unit::Units,
     /// For each item, one more than the index of its unit.
     item_units: SymTable,
+    c_tools: OnceLock<Result<&'static gust_cgo::Tools, String>>,
     timings: Timings,
 }
 
@@ -105,6 +109,7 @@ impl Session {
             premises: OnceLock::new(),
             units: unit::Units::default(),
             item_units: SymTable::default(),
+            c_tools: OnceLock::new(),
             timings: Timings::default(),
         })))
     }

@@ -34,6 +34,10 @@ pub(crate) enum Definition {
 pub(crate) struct Facts {
     pub assembly: Vec<(Sym, Blob)>,
     pub linknames: Vec<(Name, Definition)>,
+    /// The symbols that C defines.
+    pub c_imports: Vec<Name>,
+    /// The link name and the C name of each function that C can call.
+    pub c_exports: Vec<(Name, Name)>,
     /// The answers so far about the link names that start with the package's prefix.
     pub lookups: Mutex<HashMap<Name, Option<Definition>>>,
     /// The init task, if the package has anything to run.
@@ -46,7 +50,10 @@ impl Build {
     pub(crate) fn gather_facts(&self, index: PackageIndex, assembly: Vec<(Sym, Blob)>) -> Facts {
         let named = self[index].id().linknames().iter();
         let linknames = named.filter_map(|&(obj, name)| Some((name, self.definition(obj)?))).collect();
-        Facts { assembly, linknames, ..Facts::default() }
+        let c_imports =
+            self.cgo_directives(index, "cgo_import_static").into_iter().map(|(name, _)| name).collect();
+        let c_exports = self.cgo_directives(index, "cgo_export_static");
+        Facts { assembly, linknames, c_imports, c_exports, ..Facts::default() }
     }
 
     /// The declaration whose usual link name is `name`, if it has no linkname.

@@ -23,6 +23,7 @@ pub(crate) struct Package {
     /// The whole syntax trees, of a package that has to be checked.
     pub trees: OnceLock<Result<Vec<&'static File>, Vec<Diagnostic>>>,
     pub id: OnceLock<PkgId>,
+    pub c_job: OnceLock<&'static gust_cgo::Job>,
     /// Present once the package is known to be valid.
     pub facts: OnceLock<Facts>,
     /// For a main package, the value of `runtime.modinfo`.
@@ -44,6 +45,7 @@ impl Package {
             keys: OnceLock::new(),
             trees: OnceLock::new(),
             id: OnceLock::new(),
+            c_job: OnceLock::new(),
             facts: OnceLock::new(),
             module_info: OnceLock::new(),
             is_dirty: AtomicBool::new(false),
@@ -90,7 +92,10 @@ impl Build {
         }
         let parse =
             |&file| self.timings.measure(Phase::Parse, || package.parse_file(file, Extent::Everything));
-        let parsed: Vec<_> = package.source.go_files.par_iter().map(parse).collect();
+        let parsed: Vec<_> = match self.go_files(index) {
+            Ok(files) => files.par_iter().map(parse).collect(),
+            Err(errors) => vec![Err(errors)],
+        };
         let errors: Vec<_> =
             parsed.iter().filter_map(|tree| tree.as_ref().err()).flatten().cloned().collect();
         package.trees.get_or_init(|| {

@@ -42,10 +42,13 @@ impl<'a> Allowed<'a> {
 
     /// The strings in the Go variable `name`, a list with one on each line.
     fn list(&self, name: &str) -> impl Iterator<Item = &str> {
-        static ENTRY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"^\s*(?:re\(`([^`]*)`|"([^"]*)")"#).expect("it is valid"));
+        static ENTRY: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"^\s*(?:re\(`([^`]*)`|"([^"]*)")"#).expect("it is valid"));
         let rest = self.source.split_once(&format!("\nvar {name} = ")).map_or("", |(_, rest)| rest);
         let lines = rest.lines().take_while(|line| *line != "}");
-        lines.filter_map(|line| ENTRY.captures(line)?.iter().skip(1).flatten().next().map(|text| text.as_str()))
+        lines.filter_map(|line| {
+            ENTRY.captures(line)?.iter().skip(1).flatten().next().map(|text| text.as_str())
+        })
     }
 
     /// What matches any pattern of a list. An absent list matches no flag.
@@ -56,30 +59,41 @@ impl<'a> Allowed<'a> {
 
     fn user_pattern(&self, verb: &str, suffix: &str) -> Outcome<Option<Regex>> {
         let name = format!("CGO_{verb}_{suffix}");
-        let pattern = Some(self.toolchain.environment.get(&name)).filter(|pattern| !pattern.is_empty() && !verb.is_empty());
+        let pattern = Some(self.toolchain.environment.get(&name))
+            .filter(|pattern| !pattern.is_empty() && !verb.is_empty());
         pattern.map(whole).transpose().map_err(|error| format!("parsing ${name}: {error}"))
     }
 
     /// `verb` names the settings that widen or narrow the list; `source` is for the message.
     pub fn check(&self, tool: Tool, verb: &str, source: &str, flags: &[String]) -> Outcome<()> {
         let stem = ["Compiler", "Linker", "PkgConfig"][tool as usize];
-        let (valid, invalid) = (self.any_of(&format!("valid{stem}Flags"))?, self.any_of(&format!("invalid{stem}Flags"))?);
+        let (valid, invalid) =
+            (self.any_of(&format!("valid{stem}Flags"))?, self.any_of(&format!("invalid{stem}Flags"))?);
         let with_argument = format!("valid{stem}FlagsWithNextArg");
         let (allow, disallow) = (self.user_pattern(verb, "ALLOW")?, self.user_pattern(verb, "DISALLOW")?);
         let is_listed = |flag: &str| valid.is_match(flag) && !invalid.is_match(flag);
-        let matches = |pattern: &Option<Regex>, flag| pattern.as_ref().is_some_and(|pattern| pattern.is_match(flag));
-        let refuse = |what: String| Err(format!("invalid flag in {source}: {what} (see https://go.dev/s/invalidflag)"));
+        let matches =
+            |pattern: &Option<Regex>, flag| pattern.as_ref().is_some_and(|pattern| pattern.is_match(flag));
+        let refuse = |what: String| {
+            Err(format!("invalid flag in {source}: {what} (see https://go.dev/s/invalidflag)"))
+        };
 
         let mut flags = flags.iter().map(String::as_str);
         while let Some(flag) = flags.next() {
             let pushed = flag.strip_prefix("-Wl,").filter(|parts| parts.starts_with("--push-state,"));
-            let is_valid = pushed.map_or(is_listed(flag), |parts| parts.split(',').all(|part| is_listed(&format!("-Wl,{part}"))));
+            let is_valid = pushed.map_or(is_listed(flag), |parts| {
+                parts.split(',').all(|part| is_listed(&format!("-Wl,{part}")))
+            });
             match (matches(&disallow, flag), is_valid || matches(&allow, flag)) {
                 (false, true) => {}
-                (false, false) if self.list(&with_argument).any(|known| known == flag) => match flags.next() {
-                    Some(argument) if can_follow(flag, argument) => {}
-                    argument => return refuse(format!("{flag} {}", argument.unwrap_or("without argument"))),
-                },
+                (false, false) if self.list(&with_argument).any(|known| known == flag) => {
+                    match flags.next() {
+                        Some(argument) if can_follow(flag, argument) => {}
+                        argument => {
+                            return refuse(format!("{flag} {}", argument.unwrap_or("without argument")));
+                        }
+                    }
+                }
                 _ => return refuse(flag.to_owned()),
             }
         }
@@ -114,7 +128,9 @@ mod tests {
         for flags in ["-fplugin=p.so", "@file", "-I @file", "-I", "-Wp,-MD,x", "-D@x", "-O2\n-B."] {
             assert!(!passes(Tool::Compiler, flags), "{flags}");
         }
-        for flags in ["-Wl,-plugin,p.so", "-lto_library", "-Wl,--push-state,-plugin", "-Wl,-rpath -Wl,a,-plugin"] {
+        for flags in
+            ["-Wl,-plugin,p.so", "-lto_library", "-Wl,--push-state,-plugin", "-Wl,-rpath -Wl,a,-plugin"]
+        {
             assert!(!passes(Tool::Linker, flags), "{flags}");
         }
     }

@@ -38,7 +38,10 @@ pub(crate) fn flags(tools: &Tools, package: &Package) -> Outcome<Flags> {
     let mut directives = Directives::default();
     for &file in &package.cgo_files {
         let located = |problem| format!("{}: {problem}", file.source().path);
-        preambles(file).lines().try_for_each(|line| directives.read(line, &package.dir, tools.config)).map_err(located)?;
+        preambles(file)
+            .lines()
+            .try_for_each(|line| directives.read(line, &package.dir, tools.config))
+            .map_err(located)?;
     }
     let mut flags = tools.user_flags.clone();
     let allowed = std::cell::LazyCell::new(|| Allowed::read(tools.toolchain));
@@ -54,16 +57,22 @@ pub(crate) fn flags(tools: &Tools, package: &Package) -> Outcome<Flags> {
         add(stage, &format!("#cgo {}", VERBS[stage]), own)?;
     }
     if !directives.pkg_config.is_empty() {
-        let (options, names): (Vec<_>, Vec<_>) =
-            directives.pkg_config.into_iter().filter(|word| word != "--").partition(|word| word.starts_with("--"));
+        let (options, names): (Vec<_>, Vec<_>) = directives
+            .pkg_config
+            .into_iter()
+            .filter(|word| word != "--")
+            .partition(|word| word.starts_with("--"));
         if let Some(name) = names.iter().find(|name| !is_safe_argument(name)) {
             return Err(format!("invalid pkg-config package name: {name}"));
         }
         allowed.as_ref()?.check(Tool::PkgConfig, "", "pkg-config", &options)?;
         for (stage, query) in [(Stage::Preprocessor, "--cflags"), (Stage::Linker, "--libs")] {
             let mut command = tools.command("PKG_CONFIG", "pkg-config")?;
-            let output = crate::tools::run(command.current_dir(&package.dir).arg(query).args(&options).arg("--").args(&names))?;
-            let words = shlex::split(&output.text).ok_or_else(|| format!("pkg-config {query}: malformed output"))?;
+            let output = crate::tools::run(
+                command.current_dir(&package.dir).arg(query).args(&options).arg("--").args(&names),
+            )?;
+            let words =
+                shlex::split(&output.text).ok_or_else(|| format!("pkg-config {query}: malformed output"))?;
             add(stage as usize, &format!("pkg-config {query}"), words)?;
         }
     }
@@ -106,7 +115,11 @@ impl Directives {
 
 fn holds(condition: &str, config: &Config) -> bool {
     let is_expression = condition.contains(['&', '|', '(', ')']);
-    let constraint = if is_expression { Constraint::parse(condition).ok() } else { Some(Constraint::parse_legacy(condition)) };
+    let constraint = if is_expression {
+        Constraint::parse(condition).ok()
+    } else {
+        Some(Constraint::parse_legacy(condition))
+    };
     constraint.is_some_and(|constraint| constraint.holds(&|tag| config.has_tag(tag)))
 }
 
@@ -114,7 +127,11 @@ fn holds(condition: &str, config: &Config) -> bool {
 fn expand(word: &str, dir: &Path) -> Outcome<String> {
     let expanded = word.replace("${SRCDIR}", &dir.to_string_lossy());
     let is_safe = |c: char| !c.is_ascii() || c.is_ascii_alphanumeric() || "+-.,/=_:$@%! ~^".contains(c);
-    if !expanded.is_empty() && expanded.chars().all(is_safe) { Ok(expanded) } else { Err(format!("malformed #cgo argument: {expanded}")) }
+    if !expanded.is_empty() && expanded.chars().all(is_safe) {
+        Ok(expanded)
+    } else {
+        Err(format!("malformed #cgo argument: {expanded}"))
+    }
 }
 
 /// The tools run in other folders, so the folders of `-I` and `-L` are made to start from the package's.
@@ -125,7 +142,9 @@ fn with_absolute_paths(words: Vec<String>, dir: &Path) -> impl Iterator<Item = S
             return dir.join(word).display().to_string();
         }
         match word.split_at_checked(2) {
-            Some((flag @ ("-I" | "-L"), folder)) if !folder.is_empty() => format!("{flag}{}", dir.join(folder).display()),
+            Some((flag @ ("-I" | "-L"), folder)) if !folder.is_empty() => {
+                format!("{flag}{}", dir.join(folder).display())
+            }
             _ => word,
         }
     })

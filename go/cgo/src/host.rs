@@ -28,7 +28,13 @@ pub struct HostOptions {
 
 /// Links the objects of `jobs`, the `.syso` files `objects` and the bridge, unless the cache has that.
 /// Without any job there is no C library either.
-pub fn link_host(tools: &Tools, jobs: &[&'static Job], objects: &[FileId], bridge: Bridge, options: &HostOptions) -> Outcome<HostFile> {
+pub fn link_host(
+    tools: &Tools,
+    jobs: &[&'static Job],
+    objects: &[FileId],
+    bridge: Bridge,
+    options: &HostOptions,
+) -> Outcome<HostFile> {
     let assembly = bridge.assembly(options.position_independent)?;
     let mut hasher = KeyHasher::new("host");
     hasher.add(tools.key).add(&assembly).add_debug(options);
@@ -51,7 +57,13 @@ pub fn link_host(tools: &Tools, jobs: &[&'static Job], objects: &[FileId], bridg
     Ok(HostFile { bridge, bytes, starts_program: !jobs.is_empty() })
 }
 
-fn link(tools: &Tools, jobs: &[&'static Job], objects: &[FileId], assembly: &str, options: &HostOptions) -> Outcome<Vec<u8>> {
+fn link(
+    tools: &Tools,
+    jobs: &[&'static Job],
+    objects: &[FileId],
+    assembly: &str,
+    options: &HostOptions,
+) -> Outcome<Vec<u8>> {
     let compiled = jobs.iter().map(|job| job.compiled()).collect::<Outcome<Vec<_>>>()?;
     let is_cxx = |file: &FileId| stage_of(Path::new(file.source().path.as_str())) == Stage::Cxx;
     let mut command = match &options.linker {
@@ -72,7 +84,8 @@ fn link(tools: &Tools, jobs: &[&'static Job], objects: &[FileId], assembly: &str
     // Go links the C of its own library itself, and so ignores `-extldflags` for it.
     let is_external = options.is_forced || jobs.iter().any(|job| !job.package.std);
     let user_flags = options.flags.iter().filter(|_| is_external);
-    let flags: Vec<_> = compiled.iter().flat_map(|compiled| &compiled.linker_flags).chain(user_flags).collect();
+    let flags: Vec<_> =
+        compiled.iter().flat_map(|compiled| &compiled.linker_flags).chain(user_flags).collect();
     let is_static = flags.iter().any(|flag| matches!(flag.as_str(), "-static" | "--static"));
     command.arg(if options.position_independent { "-pie" } else { "-no-pie" });
     if jobs.is_empty() {

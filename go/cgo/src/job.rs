@@ -34,7 +34,10 @@ impl Job {
         let mut hasher = KeyHasher::new("cgo package");
         hasher.add(tools.key).add_debug((package.import_path, package.std, &package.dir));
         for files in [&package.cgo_files, &package.c_files, &package.header_files, &package.asm_files] {
-            files.iter().map(|file| file.source()).for_each(|file| _ = hasher.add(file.path.as_bytes()).add(Key::of(&file.text)));
+            files
+                .iter()
+                .map(|file| file.source())
+                .for_each(|file| _ = hasher.add(file.path.as_bytes()).add(Key::of(&file.text)));
         }
         let (go_files, compiled) = Default::default();
         Self { tools, package, key: hasher.finish(), started: Once::new(), go_files, compiled }
@@ -80,9 +83,12 @@ impl Job {
     }
 
     fn load(&self) -> Option<Compiled> {
-        let all = |names: Vec<String>| names.iter().map(|name| self.tools.cached(self.key, name)).collect::<Option<Vec<_>>>();
+        let all = |names: Vec<String>| {
+            names.iter().map(|name| self.tools.cached(self.key, name)).collect::<Option<Vec<_>>>()
+        };
         let flags = String::from_utf8(self.tools.cached(self.key, LINKER_FLAGS)?).ok()?;
-        let (texts, objects) = all(package::go_names(self.package)).zip(all(package::object_names(self.package)))?;
+        let (texts, objects) =
+            all(package::go_names(self.package)).zip(all(package::object_names(self.package)))?;
         self.publish(texts);
         let linker_flags = flags.split_terminator('\0').map(String::from).collect();
         Some(Compiled { objects, linker_flags, warnings: String::new() })
@@ -90,7 +96,10 @@ impl Job {
 
     fn build(&self) -> Outcome<Compiled> {
         let remember = |names: Vec<String>, files: &[Vec<u8>]| {
-            names.iter().zip(files).for_each(|(name, contents)| self.tools.remember(self.key, name, contents));
+            names
+                .iter()
+                .zip(files)
+                .for_each(|(name, contents)| self.tools.remember(self.key, name, contents));
         };
         let build = PackageBuild::new(self.tools, self.package)?;
         let (texts, translation_warnings) = build.translate()?;

@@ -23,16 +23,25 @@ fn c_names(package: &Package) -> impl Iterator<Item = String> {
 }
 
 fn derived_names(package: &Package, ending: &str) -> impl Iterator<Item = String> {
-    package.cgo_files.iter().map(move |&file| format!("{}.{ending}", file_name(file).strip_suffix(".go").unwrap_or_default()))
+    package
+        .cgo_files
+        .iter()
+        .map(move |&file| format!("{}.{ending}", file_name(file).strip_suffix(".go").unwrap_or_default()))
 }
 
 /// The package's own files for the C compiler.
 fn foreign_files(package: &Package) -> impl Iterator<Item = FileId> {
-    package.c_files.iter().chain(package.asm_files.iter().filter(|&&file| is_c_assembly(package, file))).copied()
+    package
+        .c_files
+        .iter()
+        .chain(package.asm_files.iter().filter(|&&file| is_c_assembly(package, file)))
+        .copied()
 }
 
 pub(crate) fn object_names(package: &Package) -> Vec<String> {
-    (0..c_names(package).count() + foreign_files(package).count()).map(|index| format!("_x{index:03}.o")).collect()
+    (0..c_names(package).count() + foreign_files(package).count())
+        .map(|index| format!("_x{index:03}.o"))
+        .collect()
 }
 
 /// The stage that compiles the file at `path`.
@@ -55,7 +64,9 @@ impl<'a> PackageBuild<'a> {
     pub fn new(tools: &'a Tools, package: &'a Package) -> Outcome<Self> {
         let is_go_assembly = |file: &FileId| {
             let mut lines = file.source().text.split(|&byte| byte == b'\n');
-            is_c_assembly(package, *file) && lines.any(|line| [&b"TEXT"[..], b"DATA", b"GLOBL"].iter().any(|word| line.starts_with(word)))
+            is_c_assembly(package, *file)
+                && lines
+                    .any(|line| [&b"TEXT"[..], b"DATA", b"GLOBL"].iter().any(|word| line.starts_with(word)))
         };
         if let Some(file) = package.asm_files.iter().copied().find(is_go_assembly) {
             return Err(format!("package using cgo has Go assembly file {}", file_name(file)));
@@ -69,7 +80,11 @@ impl<'a> PackageBuild<'a> {
     fn on_disk(&self, file: FileId) -> Outcome<PathBuf> {
         let source = file.source();
         let is_intact = std::fs::read(source.path.as_str()).is_ok_and(|text| text == *source.text);
-        if is_intact { Ok(source.path.as_str().into()) } else { self.work.write(file_name(file), &source.text) }
+        if is_intact {
+            Ok(source.path.as_str().into())
+        } else {
+            self.work.write(file_name(file), &source.text)
+        }
     }
 
     fn compiler_flags(&self, stage: Stage, command: &mut Command) {
@@ -83,7 +98,10 @@ impl<'a> PackageBuild<'a> {
         let paths = package.cgo_files.iter().map(|&file| self.on_disk(file)).collect::<Outcome<Vec<_>>>()?;
         let mut command = Command::new(tools.toolchain.goroot.join("pkg/tool/linux_amd64/cgo"));
         command.current_dir(if package.dir.is_dir() { &package.dir } else { self.work.0.path() });
-        command.env("CC", tools.toolchain.environment.get_or("CC", "gcc")).env("CGO_LDFLAGS", "").env("TERM", "dumb");
+        command
+            .env("CC", tools.toolchain.environment.get_or("CC", "gcc"))
+            .env("CGO_LDFLAGS", "")
+            .env("TERM", "dumb");
         command.arg("-objdir").arg(self.work.0.path()).args(["-importpath", package.import_path.as_str()]);
         command.args(is_std(package, "runtime/cgo").then_some("-import_runtime_cgo=false"));
         let is_runtime = package.std && package.import_path.as_str().starts_with("runtime/");
@@ -101,15 +119,25 @@ impl<'a> PackageBuild<'a> {
     /// Compiles what [`Self::translate`] wrote, and the package's own files.
     pub fn compile(self) -> Outcome<Compiled> {
         let generated = c_names(self.package).map(|name| Ok(self.work.path(&name)));
-        let sources = generated.chain(foreign_files(self.package).map(|file| self.on_disk(file))).collect::<Outcome<Vec<_>>>()?;
+        let sources = generated
+            .chain(foreign_files(self.package).map(|file| self.on_disk(file)))
+            .collect::<Outcome<Vec<_>>>()?;
         let names = object_names(self.package);
-        let compile = |(source, name): (&PathBuf, &String)| Ok((self.compile_file(source, name)?, self.work.read(name)?));
+        let compile = |(source, name): (&PathBuf, &String)| {
+            Ok((self.compile_file(source, name)?, self.work.read(name)?))
+        };
         let outcomes: Vec<Outcome<_>> = sources.par_iter().zip(&names).with_max_len(1).map(compile).collect();
         let (warnings, objects) = outcomes.into_iter().collect::<Outcome<(String, Vec<_>)>>()?;
 
         let mut linker_flags = self.flags[Stage::Linker as usize].clone();
-        linker_flags.extend(sources.iter().any(|path| stage_of(path) == Stage::Fortran).then(|| "-lgfortran".into()));
-        linker_flags.extend(sources.iter().any(|path| path.extension().is_some_and(|end| end == "m")).then(|| "-lobjc".into()));
+        linker_flags
+            .extend(sources.iter().any(|path| stage_of(path) == Stage::Fortran).then(|| "-lgfortran".into()));
+        linker_flags.extend(
+            sources
+                .iter()
+                .any(|path| path.extension().is_some_and(|end| end == "m"))
+                .then(|| "-lobjc".into()),
+        );
         Ok(Compiled { objects, linker_flags, warnings })
     }
 
@@ -126,7 +154,8 @@ impl<'a> PackageBuild<'a> {
         command.args(["-fPIC", "-m64", "-pthread", "-pipe", "-fmessage-length=0"]);
         // Nothing about this run may reach the object.
         command.arg(format!("-ffile-prefix-map={}=/tmp/go-build", self.work.0.path().display()));
-        command.args(["-gno-record-gcc-switches", &format!("-frandom-seed={}/{object}", package.import_path)]);
+        command
+            .args(["-gno-record-gcc-switches", &format!("-frandom-seed={}/{object}", package.import_path)]);
         if tools.config.trimpath {
             command.arg(format!("-ffile-prefix-map={}=/_/{}", package.dir.display(), package.trimmed_dir));
         }

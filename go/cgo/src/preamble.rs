@@ -11,7 +11,10 @@ pub(crate) fn text_before(source: &[u8], offset: usize) -> String {
     while at < offset {
         let rest = &source[at..];
         let through = |from: usize, end: &[u8]| {
-            rest[from..].windows(end.len()).position(|window| window == end).map_or(rest.len(), |found| from + found + end.len())
+            rest[from..]
+                .windows(end.len())
+                .position(|window| window == end)
+                .map_or(rest.len(), |found| from + found + end.len())
         };
         at += match rest {
             [b'\n', ..] => {
@@ -24,7 +27,9 @@ pub(crate) fn text_before(source: &[u8], offset: usize) -> String {
             [b'/', kind @ (b'/' | b'*'), ..] => {
                 let length = if *kind == b'/' { through(2, b"\n") - 1 } else { through(2, b"*/") };
                 // A comment on the line of the previous token belongs to that.
-                group.extend((!is_after_token).then_some(at + 2..at + length - if *kind == b'/' { 0 } else { 2 }));
+                group.extend(
+                    (!is_after_token).then_some(at + 2..at + length - if *kind == b'/' { 0 } else { 2 }),
+                );
                 newlines = 0;
                 length
             }

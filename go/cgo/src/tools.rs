@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use gust_base::split_words;
 use gust_cache::{Key, KeyHasher, Store};
-use gust_load::{Config, Toolchain, split_words};
+use gust_load::{Config, Toolchain};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Outcome;
@@ -32,25 +33,45 @@ pub(crate) struct Printed {
 
 impl Tools {
     /// As many programs will run at once as the current thread pool has threads.
-    pub fn new(toolchain: &'static Toolchain, config: &'static Config, store: Option<Store>, rebuild: bool) -> Outcome<Self> {
+    pub fn new(
+        toolchain: &'static Toolchain,
+        config: &'static Config,
+        store: Option<Store>,
+        rebuild: bool,
+    ) -> Outcome<Self> {
         let environment = &toolchain.environment;
         let mut hasher = KeyHasher::new("cgo tools");
         let mut user_flags = Flags::default();
         for (stage, verb) in VERBS.iter().enumerate() {
             let name = format!("CGO_{verb}");
             let default = if stage == Stage::Preprocessor as usize { "" } else { "-O2 -g" };
-            user_flags[stage] = split_words(environment.get_or(&name, default)).map_err(|error| format!("parsing ${name}: {error}"))?;
-            hasher.add(environment.get(&format!("{name}_ALLOW"))).add(environment.get(&format!("{name}_DISALLOW")));
+            user_flags[stage] = split_words(environment.get_or(&name, default))
+                .map_err(|error| format!("parsing ${name}: {error}"))?;
+            hasher
+                .add(environment.get(&format!("{name}_ALLOW")))
+                .add(environment.get(&format!("{name}_DISALLOW")));
         }
-        for name in ["CC", "CXX", "FC", "PKG_CONFIG", "PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "CPATH", "LIBRARY_PATH"] {
+        for name in
+            ["CC", "CXX", "FC", "PKG_CONFIG", "PKG_CONFIG_PATH", "PKG_CONFIG_LIBDIR", "CPATH", "LIBRARY_PATH"]
+        {
             hasher.add(environment.get(name));
         }
-        hasher.add_debug((&toolchain.version, &user_flags, &config.tags, config.race, config.trimpath, config.amd64_level));
-        let pool = ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build().map_err(|error| error.to_string())?;
+        hasher.add_debug((
+            &toolchain.version,
+            &user_flags,
+            &config.tags,
+            config.race,
+            config.trimpath,
+            config.amd64_level,
+        ));
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(rayon::current_num_threads())
+            .build()
+            .map_err(|error| error.to_string())?;
         let mut tools = Self { toolchain, config, user_flags, store, rebuild, key: Key::default(), pool };
 
         let compiler = PathBuf::from(tools.command("CC", "gcc")?.get_program());
-        let path = environment.programs(&compiler.to_string_lossy()).next().unwrap_or(compiler);
+        let path = environment.programs(&compiler.to_string_lossy()).next().unwrap_or(compiler.clone());
         let missing = |error| format!("cgo: C compiler {:?} not found: {error}", path.display());
         tools.key = hasher.add(Key::of(&std::fs::read(&path).map_err(missing)?)).finish();
         Ok(tools)
@@ -58,7 +79,8 @@ impl Tools {
 
     /// The command that the setting `name` holds, with any arguments of its own.
     pub(crate) fn command(&self, name: &str, default: &str) -> Outcome<Command> {
-        command(self.toolchain.environment.get_or(name, default)).map_err(|error| format!("parsing ${name}: {error}"))
+        command(self.toolchain.environment.get_or(name, default))
+            .map_err(|error| format!("parsing ${name}: {error}"))
     }
 
     pub(crate) fn cached(&self, key: Key, name: &str) -> Option<Vec<u8>> {
@@ -85,8 +107,10 @@ pub(crate) fn command(line: &str) -> Outcome<Command> {
 /// Runs a program. If it fails, the error is what it printed.
 pub(crate) fn run(command: &mut Command) -> Outcome<Printed> {
     let program = command.get_program().display().to_string();
-    let output = command.stdin(Stdio::piped()).output().map_err(|error| format!("running {program}: {error}"))?;
-    let [text, warnings] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let output =
+        command.stdin(Stdio::piped()).output().map_err(|error| format!("running {program}: {error}"))?;
+    let [text, warnings] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     match output.status.success() {
         true => Ok(Printed { text, warnings }),
         false if text.is_empty() && warnings.is_empty() => Err(format!("{program}: {}", output.status)),
@@ -99,7 +123,11 @@ pub(crate) struct Work(pub tempfile::TempDir);
 
 impl Work {
     pub fn new() -> Outcome<Self> {
-        tempfile::Builder::new().prefix("gust-cgo").tempdir().map(Self).map_err(|error| format!("creating a work folder: {error}"))
+        tempfile::Builder::new()
+            .prefix("gust-cgo")
+            .tempdir()
+            .map(Self)
+            .map_err(|error| format!("creating a work folder: {error}"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

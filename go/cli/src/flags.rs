@@ -1,5 +1,7 @@
 //! Flags in the manner of Go's `flag` package: one or two dashes, and `-name=value` or `-name value`.
 
+pub use gust_base::split_words;
+
 use gust_syntax::literal::quote;
 
 /// A flag that a command accepts.
@@ -139,21 +141,4 @@ impl Flags {
     pub fn is_set(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| value != "false")
     }
-}
-
-/// Splits at spaces. A word may be wholly in single or double quotes, with no escapes.
-pub fn split_words(text: &str) -> Result<Vec<String>, String> {
-    let mut words = Vec::new();
-    let mut rest = text.trim_ascii_start();
-    while let Some(first) = rest.chars().next() {
-        let (word, after) = match first {
-            '"' | '\'' => {
-                rest[1..].split_once(first).ok_or_else(|| format!("unterminated {first} string"))?
-            }
-            _ => rest.split_once(|c: char| c.is_ascii_whitespace()).unwrap_or((rest, "")),
-        };
-        words.push(word.to_owned());
-        rest = after.trim_ascii_start();
-    }
-    Ok(words)
 }

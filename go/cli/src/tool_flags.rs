@@ -1,6 +1,6 @@
 //! `-gcflags`, `-asmflags` and `-ldflags`: flags for Go's tools, each for the packages of a pattern.
 
-use gust_build::{LinkOptions, Options, PackageFlags};
+use gust_build::{HostOptions, LinkOptions, Options, PackageFlags};
 use gust_load::{Config, Graph, Matcher, Package};
 use gust_syntax::literal::quote;
 
@@ -153,6 +153,16 @@ impl ToolFlags {
             omit_symbols: flags.is_set("s"),
             omit_dwarf: without_dwarf || flags.is_set(if flags.get("w").is_some() { "w" } else { "s" }),
             build_id: flags.get("buildid").map(str::to_owned),
+            host: HostOptions {
+                linker: flags.text("extld").map(str::to_owned),
+                flags: split_words(flags.get("extldflags").unwrap_or_default()).map_err(Failure::usage)?,
+                is_forced: flags.get("linkmode") == Some("external"),
+                position_independent: graph
+                    .config
+                    .recorded_flags
+                    .get("-buildmode")
+                    .is_some_and(|mode| mode == "pie"),
+            },
         })
     }
 }

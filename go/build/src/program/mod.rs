@@ -36,7 +36,7 @@ impl Supplier for Program {
         }
         match (self.build.unit(sym), sym.kind()) {
             (Some(unit), _) => self.build.supply(sym, unit, &self.errors),
-            (None, SymKind::Named(name, _)) if gust_link::defines(name) => Supply::External,
+            (None, SymKind::Named(name, _)) if self.names.is_external(name) => Supply::External,
             (None, _) => Supply::Undefined,
         }
     }
@@ -82,7 +82,7 @@ impl Build {
             .par_iter()
             .with_max_len(1)
             .for_each(|&index| _ = self.timings.measure(Phase::Data, || self.init_task(index)));
-        let link_options = gust_link::Options {
+        let mut link_options = gust_link::Options {
             runtime_init_tasks: self.init_tasks(&self.with_imports(names.package("runtime"))),
             init_tasks: self.init_tasks(&packages),
             go_version: self.graph.toolchain.version.clone(),
@@ -91,16 +91,22 @@ impl Build {
             omit_symbols: options.omit_symbols,
             omit_dwarf: options.omit_dwarf,
             race: self.graph.config.race,
+            position_independent: options.host.position_independent,
+            unoptimized: self.flags(main).no_optimize && self.flags(main).no_inline,
+            host: None,
         };
+        let exports = names.c_exports(&packages);
+        let mut roots = link_options.roots();
+        roots.extend(exports.iter().map(|&(_, sym)| sym));
         let program = Program { build: self, names, strings, errors: Mutex::default() };
-        let reached =
-            self.timings.measure(Phase::Reach, || gust_reach::reach(&program, &link_options.roots()));
+        let reached = self.timings.measure(Phase::Reach, || gust_reach::reach(&program, &roots));
         let mut errors = program.errors.into_inner().unwrap_or_else(PoisonError::into_inner);
         Diagnostic::sort(&mut errors);
         errors.extend(reached.undefined_errors(|sym| gust_symbols::link_name(sym).to_string()));
         if !errors.is_empty() {
             return Err(errors);
         }
+        link_options.host = self.host(&packages, &reached.externals, exports, options)?;
         self.timings.measure(Phase::Link, || gust_link::link(&reached, &link_options, output))
     }
 

@@ -1,7 +1,7 @@
 //! What each link name stands for in one program.
 
 use gust_abi::packages::symbol_prefix;
-use gust_base::{Diagnostic, HashMap, Name};
+use gust_base::{Diagnostic, HashMap, HashSet, Name};
 use gust_load::PackageIndex;
 use gust_object::{Abi, Blob, BlobFlags, Sym, SymKind};
 use smallvec::SmallVec;
@@ -17,6 +17,9 @@ pub(super) struct Names {
     packages: HashMap<String, PackageIndex>,
     pub assembly: HashMap<Sym, &'static Blob>,
     linknames: HashMap<Name, Definitions>,
+    c_imports: HashSet<Name>,
+    /// The program has `.syso` files, whose symbols assembly can use without declaring them.
+    has_objects: bool,
     /// The variables that another of the same name replaces.
     merged: HashMap<Sym, Sym>,
 }
@@ -30,6 +33,8 @@ impl Names {
             packages: packages.iter().map(prefixed).collect(),
             assembly: HashMap::default(),
             linknames: HashMap::default(),
+            c_imports: packages.iter().flat_map(|&index| &build[index].facts().c_imports).copied().collect(),
+            has_objects: packages.iter().any(|&index| !build[index].source.syso_files.is_empty()),
             merged: HashMap::default(),
         };
         let mut errors = Vec::new();
@@ -57,6 +62,24 @@ impl Names {
 
     pub fn package(&self, prefix: &str) -> Option<PackageIndex> {
         self.packages.get(prefix).copied()
+    }
+
+    /// Whether a name that nothing in Go defines is the linker's or C's to define.
+    pub fn is_external(&self, name: Name) -> bool {
+        gust_link::defines(name)
+            || self.c_imports.contains(&name)
+            || self.has_objects && !name.as_str().contains('.')
+    }
+
+    /// The functions that C can call, by their C names, if the program has the C library.
+    pub fn c_exports(&self, packages: &[PackageIndex]) -> Vec<(Name, Sym)> {
+        let exports = packages.iter().flat_map(|&index| &self.build[index].facts().c_exports);
+        // C calls a function by the convention that it is defined with, and never through a wrapper.
+        let entry = |&(name, c_name): &(Name, Name)| {
+            let assembled = Some(Sym::named(name, Abi::Stack)).filter(|sym| self.assembly.contains_key(sym));
+            (c_name, assembled.unwrap_or(Sym::named(name, Abi::Internal)))
+        };
+        exports.filter(|_| self.package("runtime/cgo").is_some()).map(entry).collect()
     }
 
     /// The Go declarations of `name`: that of the package which the name starts with, then the linknames.
@@ -95,6 +118,9 @@ impl Names {
     }
 
     fn resolve_name(&self, name: Name, abi: Abi) -> Sym {
+        if self.c_imports.contains(&name) {
+            return Sym::data(name);
+        }
         let named = Sym::named(name, abi);
         let assembled = self.assembly.get(&named);
         if assembled
