@@ -15,6 +15,12 @@ use crate::{Failure, Result, build_flags};
 /// Enough for the compiler's recursion at the parser's limit of nesting. It is only address space.
 const STACK_SIZE: usize = 512 << 20;
 
+/// Threads on which source can be parsed and compiled.
+pub fn thread_pool(count: usize) -> Result<rayon::ThreadPool> {
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_SIZE);
+    builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))
+}
+
 /// A command's settings, before anything is loaded.
 pub struct Driver {
     pub toolchain: Toolchain,
@@ -41,11 +47,7 @@ impl Driver {
     pub fn new(toolchain: Toolchain, flags: Flags) -> Result<Self> {
         let config = build_flags::config(&toolchain, &flags)?;
         let tools = ToolFlags::parse(&flags, &config)?;
-        let builder = rayon::ThreadPoolBuilder::new()
-            .num_threads(build_flags::parallelism(&flags)?)
-            .stack_size(STACK_SIZE);
-        let threads =
-            builder.build().map_err(|error| Failure::new(format!("gust: cannot start threads: {error}")))?;
+        let threads = thread_pool(build_flags::parallelism(&flags)?)?;
         let helper = split_words(toolchain.environment.get("GOCACHEPROG")).map_err(Failure::new)?;
         let store = gust_cache::Store::open_default()
             .and_then(|store| store.map(|store| store.with_helper(&helper)).transpose());

@@ -104,3 +104,34 @@ impl Graph {
         messages.map(String::as_str).filter(|&message| seen.insert(message)).collect()
     }
 }
+
+/// The import path and Go files of the one package that `pattern` names, without its dependencies.
+pub fn read_package(
+    toolchain: &Toolchain,
+    config: &Config,
+    pattern: &str,
+) -> Result<(String, Vec<gust_base::FileId>), Error> {
+    let files = Files::new(&config.overlay);
+    let (mut workspace, patterns) = Workspace::open(toolchain, config, &files, &[pattern.into()])?;
+    loop {
+        let context = Context { toolchain, config, files: &files, workspace: &workspace };
+        let place = if patterns::is_directory(pattern) {
+            let dir = config.absolute(pattern);
+            Ok((context.import_path_of(&dir).unwrap_or_else(|| ".".into()), dir))
+        } else {
+            context.locate(&patterns[0]).map(|location| (patterns[0].clone(), location.dir))
+        };
+        if workspace.needs_go() && (place.is_ok() || !modules::looks_standard(pattern)) {
+            workspace.ask_go(toolchain, config, &files, &patterns)?;
+            continue;
+        }
+        let (import_path, dir) = place.map_err(Error)?;
+        let mut library = select::select(&context, &dir, select::Scope::Library).map_err(Error)?.library;
+        if library.is_empty() {
+            return Err(Error(format!("no buildable Go source files in {}", dir.display())));
+        }
+        library.plain.append(&mut library.cgo);
+        library.plain.sort_by_key(|file| file.source().path.as_bytes());
+        return Ok((import_path, library.plain));
+    }
+}

@@ -1,4 +1,5 @@
-//! Comments, for the tools that read them. The parser keeps none, so they are found by scanning again.
+//! Comments and the extents of declarations, for tools that show source. The tree keeps neither, so
+//! they are found by scanning again.
 
 use std::ops::Range;
 
@@ -78,4 +79,25 @@ pub fn is_directive(body: &str) -> bool {
         || body.split_once(':').is_some_and(|(tool, verb)| {
             !tool.is_empty() && tool.chars().all(is_plain) && verb.starts_with(is_plain)
         })
+}
+
+/// The extents of the declarations, fields or statements from `offset` to the bracket that closes their
+/// list, or to the end of the file; and the offset at which the list ends.
+pub fn element_spans(file: FileId, offset: usize) -> (Vec<Range<usize>>, usize) {
+    let mut scanner = Scanner::new(&file.source().text, offset);
+    let (mut spans, mut start, mut depth) = (Vec::new(), None, 0usize);
+    loop {
+        scanner.advance();
+        let closes = matches!(scanner.token, Token::RParen | Token::RBracket | Token::RBrace);
+        if scanner.token == Token::Eof || depth == 0 && (closes || scanner.token == Token::Semi) {
+            spans.extend(start.take().map(|start| start..scanner.previous_end));
+            if scanner.token != Token::Semi {
+                return (spans, scanner.start);
+            }
+        } else {
+            start.get_or_insert(scanner.start);
+            depth += usize::from(matches!(scanner.token, Token::LParen | Token::LBracket | Token::LBrace));
+            depth -= usize::from(closes);
+        }
+    }
 }

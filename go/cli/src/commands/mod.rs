@@ -3,6 +3,7 @@
 mod build;
 mod clean;
 mod completion;
+mod doc;
 mod help;
 mod run;
 mod test;
@@ -65,6 +66,13 @@ pub const COMMANDS: &[Command] = &[
         summary: "compile programs into GOBIN",
         flags: &[BUILD_FLAGS],
         run: build::install,
+    },
+    Command {
+        name: "doc",
+        arguments: "[flags] [package][.symbol[.methodOrField]]",
+        summary: "show documentation",
+        flags: &[doc::FLAGS],
+        run: doc::doc,
     },
     Command {
         name: "clean",

@@ -1,0 +1,223 @@
+//! Whole declarations, without their hidden lines and with the rest aligned again as `gofmt` would.
+
+use std::ops::Range;
+
+use gust_syntax::comments::element_spans;
+use gust_syntax::{List, Node, NodeId, UnaryOp};
+
+use crate::Options;
+use crate::index::{Entry, Kind, Member, names_of};
+use crate::source::Source;
+use crate::summary::{Summarizer, receiver};
+
+/// The cells of a line. A cell that another follows is padded to the width of its column.
+type Row = Vec<String>;
+
+/// The declaration of an entry, or `None` if all of it is hidden.
+pub(crate) fn declaration(entry: &Entry<'_>, options: Options) -> Option<String> {
+    let source = entry.source;
+    let with_comments = |span: Range<usize>| {
+        let start = source.doc_before(span.start).map_or(span.start, |doc| doc.span().start);
+        source
+            .text(start..source.comment_after(span.end).map_or(span.end, |comment| comment.span().end))
+            .to_owned()
+    };
+    let member = &entry.members[0];
+    match entry.node() {
+        _ if options.source => Some(with_comments(entry.span.clone())),
+        Node::Func { name, body, .. } => {
+            let signature =
+                source.code(source.start(name)..body.map_or(entry.span.end, |body| source.start(body)));
+            Some(format!("func {}{}", receiver(entry), signature.trim_end()))
+        }
+        Node::TypeDecl { ty, .. } => {
+            let text = match source.tree[ty] {
+                Node::StructType(_) | Node::InterfaceType(_) => {
+                    let keeps = |field: NodeId| is_shown_field(source, ty, field, options);
+                    format!(
+                        "{}{}",
+                        source.text(member.span.start..source.start(ty)),
+                        braced_type(source, ty, keeps, true)
+                    )
+                }
+                _ => source.code(member.span.clone()),
+            };
+            let text =
+                if entry.is_group() && !text.contains("{\n\t") { text.replace("\n\t", "\n") } else { text };
+            Some(format!(
+                "type {text}{}",
+                trailing_comment(source, member).map(|comment| format!(" {comment}")).unwrap_or_default()
+            ))
+        }
+        _ => values(entry, options),
+    }
+}
+
+fn trailing_comment(source: &Source, member: &Member) -> Option<String> {
+    source.comment_after(member.span.end).map(|comment| source.text(comment.span()).trim_end().into())
+}
+
+fn is_shown_field(source: &Source, ty: NodeId, field: NodeId, options: Options) -> bool {
+    let tree = &source.tree;
+    let Node::Field { names, ty: mut embedded, .. } = tree[field] else { return false };
+    if !names.is_empty() {
+        return names_of(source, field).iter().all(|name| options.shows(name));
+    }
+    let is_interface = matches!(tree[ty], Node::InterfaceType(_));
+    if let (Node::Unary { op: UnaryOp::Deref, x }, false) = (tree[embedded], is_interface) {
+        embedded = x;
+    }
+    let name = tree.as_ident(embedded).map(|name| name.as_str());
+    name.is_none_or(|name| options.shows(name) || is_interface && matches!(name, "error" | "comparable"))
+}
+
+/// The fields of a struct or interface type, and the offset of its closing brace.
+pub(crate) fn fields(source: &Source, ty: NodeId) -> (Vec<Member>, usize) {
+    let (Node::StructType(list) | Node::InterfaceType(list)) = source.tree[ty] else {
+        return (Vec::new(), 0);
+    };
+    let (spans, close) = element_spans(source.tree.id, source.after(source.start(ty), '{'));
+    (source.tree[list].iter().zip(spans).map(|(&node, span)| Member { node, span }).collect(), close)
+}
+
+/// A struct or interface type with the fields that `keeps` accepts, and a note if `notes_others`.
+pub(crate) fn braced_type(
+    source: &Source,
+    ty: NodeId,
+    keeps: impl Fn(NodeId) -> bool,
+    notes_others: bool,
+) -> String {
+    let (all, close) = fields(source, ty);
+    let whole = source.text(source.start(ty)..close + 1);
+    let is_struct = matches!(source.tree[ty], Node::StructType(_));
+    let kept: Vec<_> = all.iter().filter(|field| keeps(field.node)).collect();
+    if kept.len() == all.len() && !whole.contains('\n') {
+        return whole.into();
+    }
+    let mut rows = Rows::new(source);
+    // A comment keeps its distance from the brace.
+    rows.end = kept.first().and_then(|first| source.doc_before(first.span.start)).map(|_| source.start(ty));
+    for field in &kept {
+        let Node::Field { names, ty, tag } = source.tree[field.node] else { continue };
+        let type_start = if is_struct && !names.is_empty() { source.start(ty) } else { field.span.start };
+        let cuts =
+            [Some(type_start).filter(|&start| start > field.span.start), tag.map(|tag| source.start(tag))];
+        let bounds: Vec<_> =
+            [Some(field.span.start)].into_iter().chain(cuts).flatten().chain([field.span.end]).collect();
+        let cells =
+            bounds.windows(2).map(|bounds| source.text(bounds[0]..bounds[1]).trim_end().into()).collect();
+        rows.add(field, cells, if is_struct { 2 } else { 1 }, notes_others);
+    }
+    if kept.len() < all.len() && notes_others {
+        rows.separate(close - 1);
+        rows.rows.push(vec![format!("// Has unexported {}.", if is_struct { "fields" } else { "methods" })]);
+    }
+    format!("{} {{\n{}}}", if is_struct { "struct" } else { "interface" }, rows.aligned())
+}
+
+fn values(entry: &Entry<'_>, options: Options) -> Option<String> {
+    let (source, tree) = (entry.source, &entry.source.tree);
+    let mut rows = Rows::new(source);
+    let mut pending_type = None;
+    for member in &entry.members {
+        let (ty, values) = match tree[member.node] {
+            Node::Const { ty, values, inherited: false, .. } | Node::Var { ty, values, .. } => (ty, values),
+            _ => (None, List::EMPTY),
+        };
+        pending_type = ty.or(pending_type);
+        let names = names_of(source, member.node);
+        if !names.iter().any(|name| options.shows(name)) {
+            continue;
+        }
+        let value_start = tree[values].first().map_or(member.span.end, |&value| source.start(value));
+        let written_type = ty.map(|ty| {
+            source.text(source.start(ty)..value_start).trim_end().trim_end_matches('=').trim_end().to_owned()
+        });
+        // The first line shown says what type it has from a hidden line.
+        let inherited_type =
+            pending_type.take().filter(|_| values.is_empty()).map(|ty| Summarizer::new(source).node(ty));
+        let mut cells = vec![names.join(", "), written_type.or(inherited_type).unwrap_or_default()];
+        cells
+            .extend((!values.is_empty()).then(|| format!("= {}", source.code(value_start..member.span.end))));
+        rows.add(member, cells, 3, false);
+    }
+    let keyword = if entry.kind == Kind::Const { "const" } else { "var" };
+    let whole = source.text(entry.span.clone());
+    if entry.is_group()
+        && whole.lines().count() == rows.rows.len() + 2
+        && entry.names.iter().all(|name| options.shows(name))
+    {
+        return Some(whole.into());
+    }
+    let mut only_row = rows.rows.last()?.clone();
+    only_row.retain(|cell| !cell.is_empty());
+    Some(if entry.is_group() {
+        format!("{keyword} (\n{})", rows.aligned())
+    } else {
+        format!("{keyword} {}", only_row.join(" "))
+    })
+}
+
+/// The lines between the brackets of a declaration.
+struct Rows<'a> {
+    source: &'a Source,
+    rows: Vec<Row>,
+    /// The end of the last member.
+    end: Option<usize>,
+}
+
+impl<'a> Rows<'a> {
+    fn new(source: &'a Source) -> Self {
+        Self { source, rows: Vec::new(), end: None }
+    }
+
+    /// Leaves a blank line if the source has any line between the last member and `offset`.
+    fn separate(&mut self, offset: usize) {
+        if self.end.is_some_and(|end| self.source.text(end..offset).matches('\n').count() > 1) {
+            self.rows.push(Row::new());
+        }
+    }
+
+    /// Adds a member with its comments. Directives are dropped from the one above it if `cleans_doc`.
+    fn add(&mut self, member: &Member, mut cells: Row, comment_column: usize, cleans_doc: bool) {
+        let doc = self.source.doc_before(member.span.start);
+        self.separate(doc.map_or(member.span.start, |doc| doc.span().start));
+        for line in doc.iter().flat_map(|doc| self.source.text(doc.span()).lines()).map(str::trim) {
+            if !(cleans_doc && line.strip_prefix("//").is_some_and(gust_syntax::comments::is_directive)) {
+                self.rows.push(vec![line.replacen("// \t", "//\t", usize::from(cleans_doc))]);
+            }
+        }
+        if let Some(comment) = trailing_comment(self.source, member) {
+            cells.resize(cells.len().max(comment_column), String::new());
+            cells.push(comment);
+        }
+        while cells.last().is_some_and(String::is_empty) {
+            cells.pop();
+        }
+        self.rows.push(cells);
+        self.end = Some(member.span.end);
+    }
+
+    /// A column spans consecutive lines that have a further cell. A cell of several lines ends them all.
+    fn aligned(mut self) -> String {
+        let width_of = |cell: &String| cell.chars().count();
+        for column in 0..3 {
+            let is_padded =
+                |row: &Row| row.len() > column + 1 && !row[..=column].iter().any(|cell| cell.contains('\n'));
+            let continues = |above: &Row, below: &Row| {
+                is_padded(above) && is_padded(below) && !above.iter().any(|cell| cell.contains('\n'))
+            };
+            for block in self.rows.chunk_by_mut(continues).filter(|block| block[0].len() > column + 1) {
+                let width = block.iter().map(|row| width_of(&row[column])).max().unwrap_or(0);
+                for row in block.iter_mut().filter(|_| width > 0) {
+                    let padding = width + 1 - width_of(&row[column]);
+                    row[column] += &" ".repeat(padding);
+                }
+            }
+        }
+        self.rows
+            .iter()
+            .map(|row| if row.is_empty() { "\n".into() } else { format!("\t{}\n", row.concat()) })
+            .collect()
+    }
+}
