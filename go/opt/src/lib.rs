@@ -17,6 +17,8 @@ mod prove;
 mod prune;
 mod simplify;
 mod slots;
+#[cfg(test)]
+mod testing;
 
 pub use debug::{is_enabled, name_items_with, trace};
 pub use passes::{Options, optimize_low, simplify_high};
