@@ -1,1 +1,30 @@
-//! Checked syntax to SSA.
+//! Turns checked syntax into high SSA.
+//!
+//! There are two layers. `emit` knows Go's types and operations but no syntax, and serves generated
+//! functions too. `walk` goes over a declaration once, under a substitution of its type parameters.
+
+mod emit;
+mod env;
+mod layout;
+mod routines;
+mod walk;
+
+use gust_base::Diagnostic;
+use gust_object::Sym;
+use gust_ssa::Func;
+use gust_symbols::Item;
+
+pub use env::{Env, Options};
+pub use layout::layout;
+
+/// Lowers the function `root`. It comes first in the result, and its closures follow.
+///
+/// # Panics
+///
+/// If `root` is not an item of code that is produced by itself.
+pub fn lower(root: Sym, env: &dyn Env) -> Result<Vec<(Sym, Func)>, Diagnostic> {
+    match Item::of(root) {
+        Some(Item::Func { obj, args }) => walk::declared_function(env, root, obj, args),
+        other => panic!("{other:?} is not a function that can be lowered by itself"),
+    }
+}
