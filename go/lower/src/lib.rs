@@ -5,6 +5,7 @@
 
 mod emit;
 mod env;
+mod generated;
 mod layout;
 mod routines;
 mod walk;
@@ -25,6 +26,12 @@ pub use layout::layout;
 pub fn lower(root: Sym, env: &dyn Env) -> Result<Vec<(Sym, Func)>, Diagnostic> {
     match Item::of(root) {
         Some(Item::Func { obj, args }) => walk::declared_function(env, root, obj, args),
-        other => panic!("{other:?} is not a function that can be lowered by itself"),
+        Some(Item::Init { pkg, part }) => Ok(vec![(root, walk::package_part(env, root, pkg, part))]),
+        Some(Item::InitLiteral { pkg, number }) => {
+            let (body, node) = gust_meta::init::plan(pkg).literal(number);
+            Ok(walk::outer_literal(env, root, body, node))
+        }
+        Some(item) => Ok(vec![(root, generated::lower(root, item))]),
+        None => panic!("{root:?} is not an item"),
     }
 }

@@ -32,17 +32,28 @@ impl Emitter<'_> {
                 let mask = self.op(Op::Complement, layout, &[right]);
                 return self.binary(Op::And, left, mask);
             }
-            (BinaryOp::Div | BinaryOp::Rem, _) => return self.divide(op, ty.is_signed(), left, right),
+            (BinaryOp::Div | BinaryOp::Rem, _) => {
+                self.check_operand(op, Typed { value: right, ty });
+                return self.divide(op, ty.is_signed(), left, right);
+            }
             _ => panic!("{op} is not arithmetic"),
         };
         self.op(op, layout, &[left, right])
     }
 
+    /// Panics now if `op` would with this right operand.
+    pub fn check_operand(&mut self, op: BinaryOp, right: Typed) {
+        if op.is_shift() && right.ty.is_signed() && self.upper_bound(right.value) >> (self.ty(right.value).bits() - 1) != 0 {
+            self.op(Op::CheckShift, Ty::VOID, &[right.value]);
+        }
+        let may_be_zero = self.func.constant(right.value).is_none_or(|divisor| divisor == 0);
+        if matches!(op, BinaryOp::Div | BinaryOp::Rem) && right.ty.is_integer() && may_be_zero {
+            self.op(Op::CheckDivide, Ty::VOID, &[right.value]);
+        }
+    }
+
     fn divide(&mut self, op: BinaryOp, signed: bool, left: Value, right: Value) -> Value {
         let divisor = self.func.constant(right);
-        if divisor.is_none_or(|divisor| divisor == 0) {
-            self.op(Op::CheckDivide, Ty::VOID, &[right]);
-        }
         let op = match (op, signed) {
             (BinaryOp::Div, true) => Op::Div,
             (BinaryOp::Div, false) => Op::DivU,
@@ -58,15 +69,13 @@ impl Emitter<'_> {
     pub fn shift(&mut self, op: BinaryOp, left: Typed, count: Typed) -> Value {
         let ty = self.ty(left.value);
         let width = i64::from(ty.bits());
+        self.check_operand(op, count);
         let op = match op {
             BinaryOp::Shl => Op::Shl,
             _ if left.ty.is_signed() => Op::Shr,
             _ => Op::ShrU,
         };
         let bound = self.upper_bound(count.value);
-        if count.ty.is_signed() && bound >> (self.ty(count.value).bits() - 1) != 0 {
-            self.op(Op::CheckShift, Ty::VOID, &[count.value]);
-        }
         let count = self.resize(count.value, Ty::I64, false);
         if bound < width as u64 {
             return self.op(op, ty, &[left.value, count]);

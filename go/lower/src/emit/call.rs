@@ -39,6 +39,13 @@ pub(crate) struct Function {
     pub never_returns: bool,
 }
 
+impl Function {
+    /// Whether calling the func value of `sym` is the same as a call.
+    pub fn has_func_value(&self) -> bool {
+        self.intrinsic.is_none() && !self.info.flags.contains(CallFlags::STACK_ABI)
+    }
+}
+
 /// What a call calls.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Callee {

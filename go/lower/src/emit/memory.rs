@@ -121,6 +121,11 @@ impl Emitter<'_> {
         self.alloc(ty, AllocFlags::MAY_ESCAPE, storage(ty))
     }
 
+    /// A new zeroed array for a slice.
+    pub fn array_object(&mut self, element: Ty, length: u64) -> Value {
+        if element.size() * length == 0 { self.zero_base() } else { self.object(Ty::array(element, length)) }
+    }
+
     /// A buffer in the frame, or nil if a pointer into it would escape.
     pub(super) fn optional_buffer(&mut self, ty: Ty, flags: AllocFlags) -> Value {
         self.alloc(ty, AllocFlags::OPTIONAL | flags, Sym::NONE)

@@ -151,6 +151,21 @@ impl<'a> Emitter<'a> {
         self.op_int(Op::Const, Ty::I64, value, &[])
     }
 
+    /// A size as a constant.
+    pub fn word_of(&mut self, size: u64) -> Value {
+        self.word(size as i64)
+    }
+
+    #[inline]
+    pub fn zero_of(&mut self, ty: TypeId) -> Value {
+        self.zero(crate::layout(ty))
+    }
+
+    /// The next instruction to be made. All that exist are less.
+    pub fn next_value(&self) -> Value {
+        Value::new(self.func.insts.len())
+    }
+
     #[inline]
     pub fn boolean(&mut self, value: bool) -> Value {
         self.op_int(Op::Const, Ty::I8, value.into(), &[])

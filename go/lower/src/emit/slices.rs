@@ -77,6 +77,13 @@ impl Emitter<'_> {
         self.make_header(array, length, length)
     }
 
+    /// The slice of layout `ty` that passes `elements` to a variadic parameter.
+    pub fn variadic(&mut self, elements: &[Value], ty: Ty) -> Value {
+        let Some(&first) = elements.first() else { return self.zero(ty) };
+        let array = self.array_object(self.ty(first), elements.len() as u64);
+        self.fill_slice(array, elements)
+    }
+
     fn write_elements(&mut self, first: Value, elements: &[Value]) {
         for (index, &element) in elements.iter().enumerate() {
             self.write_at(first, index as u64 * self.ty(element).size(), element);
@@ -206,8 +213,8 @@ impl Emitter<'_> {
     }
 
     /// Lengthens `slice` by `count`, and gives the result and the address of the new elements.
-    fn lengthen(&mut self, element: Ty, slice: Value, count: Value) -> (Value, Value) {
-        let [data, length, capacity] = self.extend(element, slice, count, None);
+    fn lengthen(&mut self, element: Ty, slice: Value, count: Value, home: Option<Value>) -> (Value, Value) {
+        let [data, length, capacity] = self.extend(element, slice, count, home);
         let start = self.binary(Op::Sub, length, count);
         // With nothing to add, the end of a full slice is outside its array.
         let (is_inside, zero) = (self.compare(Op::LessU, start, capacity), self.word(0));
@@ -216,18 +223,18 @@ impl Emitter<'_> {
     }
 
     /// `append(slice, other...)`, where `other` is a slice or a string.
-    pub fn append_all(&mut self, elem: TypeId, slice: Value, other: Value) -> Value {
+    pub fn append_all(&mut self, elem: TypeId, slice: Value, other: Value, home: Option<Value>) -> Value {
         let [source, count] = self.parts(other);
-        let (result, tail) = self.lengthen(layout(elem), slice, count);
+        let (result, tail) = self.lengthen(layout(elem), slice, count, home);
         self.move_elements(layout(elem), tail, source, count);
         result
     }
 
     /// `append(slice, make([]elem, count)...)`.
-    pub fn append_zeros(&mut self, elem: TypeId, slice: Value, count: Value) -> Value {
+    pub fn append_zeros(&mut self, elem: TypeId, slice: Value, count: Value, home: Option<Value>) -> Value {
         let is_negative = self.compare_with(Op::Less, count, 0);
         self.raise_if(is_negative, Routine::PanicMakeSliceLength, &[]);
-        let (result, tail) = self.lengthen(layout(elem), slice, count);
+        let (result, tail) = self.lengthen(layout(elem), slice, count, home);
         self.clear_elements(layout(elem), tail, count);
         result
     }

@@ -1,0 +1,158 @@
+//! Local variables, and how closures capture them.
+//!
+//! A variable that never changes is bound to its value. Any other is in memory, from which a later pass
+//! promotes it if it can.
+
+use gust_object::Sym;
+use gust_ssa::{AllocFlags, Ty, Value};
+use gust_types::{LocalId, TypeId};
+
+use super::Walker;
+use crate::emit::{MAX_IMPLICIT_BYTES, Place};
+use crate::layout::{layout, storage};
+
+/// A closure holds the address of a larger variable.
+const MAX_CAPTURED_BYTES: u64 = 128;
+
+/// What declaring a variable adds to the cost of inlining.
+const DECLARATION_COST: u32 = 3;
+
+/// How the innermost function that has used a variable reaches it.
+#[derive(Clone, Copy)]
+pub(super) struct Variable {
+    place: Option<Place>,
+    layout: Ty,
+    /// The [`super::Frame::depth`] of the function that `place` is in.
+    depth: u32,
+    by_reference: bool,
+}
+
+impl Default for Variable {
+    fn default() -> Self {
+        Self { place: None, layout: Ty::VOID, depth: 0, by_reference: false }
+    }
+}
+
+/// A variable that a closure captures, and its state outside the closure.
+pub(super) struct Capture {
+    local: LocalId,
+    outside: Variable,
+}
+
+impl Capture {
+    pub fn layout(&self) -> Ty {
+        if self.outside.by_reference { Ty::PTR } else { self.outside.layout }
+    }
+}
+
+impl Walker<'_> {
+    pub(super) fn local_type(&self, local: LocalId) -> TypeId {
+        self.body.local(local).ty.substitute(&self.subst)
+    }
+
+    /// Whether anything but the function's own statements can see the variable change.
+    pub(super) fn is_shared(&self, local: LocalId) -> bool {
+        let local = self.body.local(local);
+        local.address_taken || local.captured
+    }
+
+    /// Declares a variable that starts as `value`, or else as zero.
+    pub(super) fn declare(&mut self, local: LocalId, value: Option<Value>) {
+        let (info, ty) = (self.body.local(local), layout(self.local_type(local)));
+        if info.reassigned || info.address_taken || ty.is_large() || self.code.options.no_optimize {
+            let address = self.allocate(local, value.is_some());
+            if let Some(value) = value {
+                self.code.write(address, value);
+            }
+        } else {
+            let value = value.unwrap_or_else(|| self.code.zero(ty));
+            self.bind(local, Place::Value(value), ty, false);
+        }
+    }
+
+    /// Declares a variable in memory, zeroed unless the caller stores all of it at once.
+    pub(super) fn allocate(&mut self, local: LocalId, is_filled: bool) -> Value {
+        let (info, ty) = (self.body.local(local), layout(self.local_type(local)));
+        let by_reference = info.address_taken || info.reassigned_after_capture || ty.size() > MAX_CAPTURED_BYTES;
+        let may_escape = self.is_shared(local) || ty.size() > MAX_IMPLICIT_BYTES;
+        let flags = AllocFlags::DECLARED | if is_filled { AllocFlags::UNINITIALIZED } else { AllocFlags::empty() };
+        let address = self.code.alloc(ty, flags, if may_escape { storage(ty) } else { Sym::NONE });
+        self.bind(local, Place::Memory(address), ty, by_reference);
+        address
+    }
+
+    /// Declares a zeroed variable that closures share with the function, whatever assigns to it.
+    pub(super) fn allocate_shared(&mut self, local: LocalId) -> Value {
+        let address = self.allocate(local, false);
+        self.variables[local.index()].by_reference = true;
+        address
+    }
+
+    pub(super) fn bind(&mut self, local: LocalId, place: Place, layout: Ty, by_reference: bool) {
+        self.variables[local.index()] = Variable { place: Some(place), layout, depth: self.frame.depth, by_reference };
+    }
+
+    pub(super) fn charge_declaration(&mut self) {
+        self.code.cost += DECLARATION_COST;
+    }
+
+    /// Adds a variable that the source does not have. Closures share it if it is in memory.
+    pub(super) fn hidden_variable(&mut self, place: Place, layout: Ty) -> LocalId {
+        let local = LocalId::new(self.variables.len());
+        self.variables.push(Variable::default());
+        self.bind(local, place, layout, matches!(place, Place::Memory(_)));
+        local
+    }
+
+    /// Where a variable is. One of an enclosing function becomes a capture.
+    #[inline]
+    pub(super) fn variable(&mut self, local: LocalId) -> Place {
+        let variable = self.variables[local.index()];
+        match variable.place {
+            Some(place) if variable.depth == self.frame.depth => place,
+            Some(_) => self.capture(local),
+            // Its declaration was dropped, so this is after a label that turns out to be unreachable.
+            None => Place::Memory(self.allocate(local, false)),
+        }
+    }
+
+    fn capture(&mut self, local: LocalId) -> Place {
+        let outside = self.variables[local.index()];
+        let capture = Capture { local, outside };
+        let value = self.code.capture(self.frame.captures.len(), capture.layout());
+        self.frame.captures.push(capture);
+        let place = if outside.by_reference {
+            Place::Memory(value)
+        } else if outside.layout.is_large() {
+            Place::Memory(self.code.in_prologue(|code| code.spill(value)))
+        } else {
+            Place::Value(value)
+        };
+        self.bind(local, place, outside.layout, outside.by_reference);
+        place
+    }
+
+    /// Back in the enclosing function, gives what a closure's record must hold.
+    pub(super) fn captured_values(&mut self, captures: Vec<Capture>) -> Vec<Value> {
+        let value = |Capture { local, outside }| {
+            self.variables[local.index()] = outside;
+            match self.variable(local) {
+                Place::Memory(address) if outside.by_reference => address,
+                place => self.code.read(place, outside.layout),
+            }
+        };
+        captures.into_iter().map(value).collect()
+    }
+
+    pub(super) fn read_variable(&mut self, local: LocalId) -> Value {
+        let place = self.variable(local);
+        self.code.read(place, self.variables[local.index()].layout)
+    }
+
+    /// Assigns to a variable that is in memory.
+    pub(super) fn write_variable(&mut self, local: LocalId, value: Value) {
+        let place = self.variable(local);
+        let address = self.code.address(place);
+        self.code.write(address, value);
+    }
+}
