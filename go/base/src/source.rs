@@ -68,6 +68,11 @@ impl SourceFile {
         self.directives.get_or_init(|| directives.into());
     }
 
+    /// Whether the file has any `//line` directive.
+    pub fn has_line_directives(&self) -> bool {
+        self.directives.get().is_some_and(|directives| !directives.is_empty())
+    }
+
     /// The offset at which each line starts.
     pub fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {

@@ -86,7 +86,9 @@ fn compute_layout(ty: TypeId) -> Ty {
 
 /// The descriptor with which the runtime allocates, copies and clears values of a layout.
 pub(crate) fn storage(layout: Ty) -> Sym {
-    STORAGE.with_borrow_mut(|known| *known.entry(layout).or_insert_with(|| gust_symbols::storage(stand_in(layout))))
+    STORAGE.with_borrow_mut(|known| {
+        *known.entry(layout).or_insert_with(|| gust_symbols::storage(stand_in(layout)))
+    })
 }
 
 /// A type with this layout, the same whichever type the layout came from.

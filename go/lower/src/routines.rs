@@ -39,7 +39,11 @@ macro_rules! routines {
 fn declare(name: &str, effects: &[ArgEffects], results: &[Ty], flags: CallFlags) -> Declaration {
     let mut info = CallInfo::with_effects(effects);
     info.flags |= flags;
-    Declaration { sym: runtime_function(Name::new(&format!("runtime.{name}"))), info, results: tuple(results) }
+    Declaration {
+        sym: runtime_function(Name::new(&format!("runtime.{name}"))),
+        info,
+        results: tuple(results),
+    }
 }
 
 impl Routine {

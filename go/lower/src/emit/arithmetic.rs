@@ -43,7 +43,10 @@ impl Emitter<'_> {
 
     /// Panics now if `op` would with this right operand.
     pub fn check_operand(&mut self, op: BinaryOp, right: Typed) {
-        if op.is_shift() && right.ty.is_signed() && self.upper_bound(right.value) >> (self.ty(right.value).bits() - 1) != 0 {
+        if op.is_shift()
+            && right.ty.is_signed()
+            && self.upper_bound(right.value) >> (self.ty(right.value).bits() - 1) != 0
+        {
             self.op(Op::CheckShift, Ty::VOID, &[right.value]);
         }
         let may_be_zero = self.func.constant(right.value).is_none_or(|divisor| divisor == 0);
@@ -142,7 +145,11 @@ impl Emitter<'_> {
             Ty::STRING => [Routine::MinString, Routine::MaxString],
             _ => {
                 let is_less = self.compare(if ty.is_signed() { Op::Less } else { Op::LessU }, left, right);
-                return if greatest { self.select(is_less, right, left) } else { self.select(is_less, left, right) };
+                return if greatest {
+                    self.select(is_less, right, left)
+                } else {
+                    self.select(is_less, left, right)
+                };
             }
         };
         self.routine_value(routines[usize::from(greatest)], &[left, right])

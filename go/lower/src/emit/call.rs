@@ -52,7 +52,10 @@ pub(crate) enum Callee {
     Function(Function),
     Closure(Value),
     /// The method at `index` of an itab. The first argument is the interface's data word.
-    Interface { itab: Value, index: u32 },
+    Interface {
+        itab: Value,
+        index: u32,
+    },
 }
 
 thread_local! {
@@ -149,7 +152,8 @@ impl Emitter<'_> {
     /// if the method is promoted, with its address taken or its pointer followed as the method wants.
     pub fn receiver(&mut self, place: Place, ty: TypeId, member: &Member) -> (Value, TypeId) {
         let (place, ty) = self.follow(place, ty, &member.path);
-        let wants_pointer = matches!(member.kind, MemberKind::Method { obj, .. } if obj.has_pointer_receiver());
+        let wants_pointer =
+            matches!(member.kind, MemberKind::Method { obj, .. } if obj.has_pointer_receiver());
         match (ty.strip_pointer(), wants_pointer) {
             ((_, false), true) => {
                 let (address, pointer) = (self.address(place), ty.pointer_to());
@@ -167,7 +171,9 @@ impl Emitter<'_> {
     /// What to call for method `member` of what [`Self::receiver`] gave, and the first argument.
     pub fn method(&mut self, receiver: Value, member: &Member) -> (Callee, Value) {
         match member.kind {
-            MemberKind::Method { obj, type_args } => (Callee::Function(self.function(obj, type_args)), receiver),
+            MemberKind::Method { obj, type_args } => {
+                (Callee::Function(self.function(obj, type_args)), receiver)
+            }
             MemberKind::InterfaceMethod { index } => {
                 self.need(Need::InterfaceCall(method_key(member.name, member.ty)));
                 let [itab, data] = self.parts(receiver);

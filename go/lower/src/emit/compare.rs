@@ -89,7 +89,9 @@ impl Emitter<'_> {
             return self.test_memory(tests, left, right, whole.size());
         }
         let is_unrolled = match *ty.underlying_kind() {
-            TypeKind::Array { elem, len } => len <= 1 || in_memory && len <= MAX_INLINE_ELEMENTS && !layout(elem).is_aggregate(),
+            TypeKind::Array { elem, len } => {
+                len <= 1 || in_memory && len <= MAX_INLINE_ELEMENTS && !layout(elem).is_aggregate()
+            }
             _ => !whole.is_large(),
         };
         if whole.size() == 0 {
@@ -119,7 +121,11 @@ impl Emitter<'_> {
             Ty::STRING => self.test_strings(tests, left, right),
             Ty::IFACE => {
                 let ([kind, data], [other_kind, other_data]) = (self.parts(left), self.parts(right));
-                let routine = if ty.is_empty_interface() { Routine::EqualEmptyInterfaces } else { Routine::EqualInterfaces };
+                let routine = if ty.is_empty_interface() {
+                    Routine::EqualEmptyInterfaces
+                } else {
+                    Routine::EqualInterfaces
+                };
                 self.test(tests, |code| code.compare(Op::Eq, kind, other_kind));
                 self.test(tests, |code| code.routine_value(routine, &[kind, data, other_data]));
             }
@@ -128,7 +134,9 @@ impl Emitter<'_> {
                 self.test(tests, |code| code.compare(Op::FEq, a, c));
                 self.test(tests, |code| code.compare(Op::FEq, b, d));
             }
-            scalar => self.test(tests, |code| code.compare(if scalar.is_float() { Op::FEq } else { Op::Eq }, left, right)),
+            scalar => self.test(tests, |code| {
+                code.compare(if scalar.is_float() { Op::FEq } else { Op::Eq }, left, right)
+            }),
         }
     }
 
@@ -138,7 +146,9 @@ impl Emitter<'_> {
         self.test(tests, |code| code.compare(Op::Eq, length, other_length));
         match self.string_constant(right) {
             Some(text) => self.test_text(tests, data, text),
-            None => self.test(tests, |code| code.routine_value(Routine::EqualMemory, &[data, other_data, length])),
+            None => {
+                self.test(tests, |code| code.routine_value(Routine::EqualMemory, &[data, other_data, length]))
+            }
         }
     }
 

@@ -132,7 +132,9 @@ impl Emitter<'_> {
             let is_base = |value: Value| value >= first && self.func[value].op == Op::PtrToInt;
             match (self.func[address].op, self.func.args(address)) {
                 (Op::PtrToInt, _) => return base,
-                (Op::Add, &[start, offset]) if is_base(start) => return self.binary(Op::PtrAdd, base, offset),
+                (Op::Add, &[start, offset]) if is_base(start) => {
+                    return self.binary(Op::PtrAdd, base, offset);
+                }
                 _ => {}
             }
         }

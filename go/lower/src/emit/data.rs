@@ -77,7 +77,8 @@ impl Emitter<'_> {
         match constant {
             Constant::String(text) => self.string(text),
             _ if ty.is_aggregate() => {
-                let parts = complex_bits(constant, ty).map(|bits| self.op_int(Op::Const, ty.part(0).ty, bits, &[]));
+                let parts =
+                    complex_bits(constant, ty).map(|bits| self.op_int(Op::Const, ty.part(0).ty, bits, &[]));
                 self.op(Op::Make, ty, &parts)
             }
             _ => self.op_int(Op::Const, ty, scalar_bits(constant, ty), &[]),

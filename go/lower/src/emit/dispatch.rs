@@ -41,7 +41,8 @@ impl Emitter<'_> {
 
     fn search(&mut self, value: Value, signed: bool, spans: &[Span], otherwise: Block) {
         if spans.len() <= MAX_LINEAR {
-            return self.test_each(spans, otherwise, |code, span, _| (code.is_within(value, span), span.target));
+            return self
+                .test_each(spans, otherwise, |code, span, _| (code.is_within(value, span), span.target));
         }
         let (low, high) = (spans[0].low, spans[spans.len() - 1].high);
         if spans.len() >= MIN_TABLE_CASES && high - low < MAX_TABLE_SPREAD * spans.len() as i128 {
@@ -56,7 +57,8 @@ impl Emitter<'_> {
             return self.jump_table(index, &targets);
         }
         let (lower, upper) = spans.split_at(spans.len() / 2);
-        let is_lower = self.compare_with(if signed { Op::Less } else { Op::LessU }, value, upper[0].low as i64);
+        let is_lower =
+            self.compare_with(if signed { Op::Less } else { Op::LessU }, value, upper[0].low as i64);
         self.either(is_lower, [lower, upper], |code, half| code.search(value, signed, half, otherwise));
     }
 
@@ -70,7 +72,12 @@ impl Emitter<'_> {
 
     /// Tests cases in order. `test` gives a condition and where it leads, and may leave early for the
     /// block of the next test.
-    fn test_each<T>(&mut self, cases: &[T], otherwise: Block, mut test: impl FnMut(&mut Self, &T, Block) -> (Value, Block)) {
+    fn test_each<T>(
+        &mut self,
+        cases: &[T],
+        otherwise: Block,
+        mut test: impl FnMut(&mut Self, &T, Block) -> (Value, Block),
+    ) {
         let Some((last, others)) = cases.split_last() else { return self.jump(otherwise) };
         for case in others {
             let next = self.new_block();
@@ -112,7 +119,10 @@ impl Emitter<'_> {
         cases.sort_by_key(|case| (case.0.len(), case.0));
         cases.dedup_by_key(|case| case.0);
         let [data, length] = self.parts(string);
-        let groups: Vec<_> = cases.chunk_by_mut(|a, b| a.0.len() == b.0.len()).map(|group| (group, self.new_block())).collect();
+        let groups: Vec<_> = cases
+            .chunk_by_mut(|a, b| a.0.len() == b.0.len())
+            .map(|group| (group, self.new_block()))
+            .collect();
         let lengths = groups.iter().map(|(group, block)| (group[0].0.len() as i128, *block)).collect();
         self.dispatch_integers(Typed { value: length, ty: TypeId::INT }, lengths, otherwise);
         for (group, block) in groups {
@@ -124,7 +134,9 @@ impl Emitter<'_> {
     /// Chooses among distinct, sorted texts of the right length, by the first byte at which they differ.
     fn search_texts(&mut self, data: Value, cases: &[(&[u8], Block)], otherwise: Block) {
         if cases.len() <= MAX_LINEAR {
-            return self.test_each(cases, otherwise, |code, case, next| (code.equal_text(data, case.0, next), case.1));
+            return self.test_each(cases, otherwise, |code, case, next| {
+                (code.equal_text(data, case.0, next), case.1)
+            });
         }
         let (first, last) = (cases[0].0, cases[cases.len() - 1].0);
         let at = first.iter().zip(last).take_while(|(a, b)| a == b).count();
@@ -137,7 +149,13 @@ impl Emitter<'_> {
 
     /// Goes to the block of the first of the concrete types that an `interface` with first word `word`
     /// holds, or to `otherwise`.
-    pub fn dispatch_types(&mut self, word: Value, interface: TypeId, cases: &[(TypeId, Block)], otherwise: Block) {
+    pub fn dispatch_types(
+        &mut self,
+        word: Value,
+        interface: TypeId,
+        cases: &[(TypeId, Block)],
+        otherwise: Block,
+    ) {
         if cases.len() < MIN_HASHED_TYPES || self.known_type(word).is_some() {
             return self.test_types(word, interface, cases, otherwise);
         }
@@ -164,7 +182,9 @@ impl Emitter<'_> {
             match self.holds(word, interface, ty) {
                 Holds::Always => return self.jump(target),
                 Holds::Never => {}
-                Holds::When(holds) if index + 1 == cases.len() => return self.branch(holds, EVEN, target, otherwise),
+                Holds::When(holds) if index + 1 == cases.len() => {
+                    return self.branch(holds, EVEN, target, otherwise);
+                }
                 Holds::When(holds) => self.jump_if(holds, EVEN, target),
             }
         }

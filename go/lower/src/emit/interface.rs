@@ -231,7 +231,11 @@ impl Emitter<'_> {
             Holds::Always => data,
             Holds::Never => return [self.zero(layout(to)), self.boolean(false)],
             Holds::When(ok) => {
-                let absent = if to.is_direct_in_interface() { self.zero(Ty::PTR) } else { self.addr(Ty::PTR, zeros(to.size())) };
+                let absent = if to.is_direct_in_interface() {
+                    self.zero(Ty::PTR)
+                } else {
+                    self.addr(Ty::PTR, zeros(to.size()))
+                };
                 self.select(ok, data, absent)
             }
         };
@@ -240,12 +244,23 @@ impl Emitter<'_> {
     }
 
     /// As [`Self::equal_or_leave`], for an interface and a value of a concrete type.
-    pub fn equal_to_concrete(&mut self, interface: Typed, ty: TypeId, other: Place, unequal: gust_ssa::Block) -> Value {
+    pub fn equal_to_concrete(
+        &mut self,
+        interface: Typed,
+        ty: TypeId,
+        other: Place,
+        unequal: gust_ssa::Block,
+    ) -> Value {
         if !ty.is_comparable() {
             // Only a type argument gets here, and the comparison of interfaces raises the right panic.
             let value = self.read(other, layout(ty));
             let other = self.make_interface(Typed { value, ty }, interface.ty);
-            return self.equal_or_leave(interface.ty, Place::Value(interface.value), Place::Value(other), unequal);
+            return self.equal_or_leave(
+                interface.ty,
+                Place::Value(interface.value),
+                Place::Value(other),
+                unequal,
+            );
         }
         let [word, data] = self.parts(interface.value);
         let holds = self.holds(word, interface.ty, ty);

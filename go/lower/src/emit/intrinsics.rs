@@ -24,7 +24,11 @@ pub(super) enum Intrinsic {
     /// As `Plain`, where the processor has the feature; elsewhere the function is called.
     Guarded(Op, i64, Feature),
     /// An operation on memory. The race detector must see those of `sync/atomic`.
-    Atomic { op: Op, gives_new_value: bool, is_public: bool },
+    Atomic {
+        op: Op,
+        gives_new_value: bool,
+        is_public: bool,
+    },
     /// An operation with two results.
     Wide(Op),
     /// An operation that counts bits, on an operand of any width.
@@ -87,7 +91,9 @@ impl Intrinsic {
             ("internal/runtime/sys", "Prefetch") => Self::Plain(Op::Prefetch, 0),
             ("internal/runtime/sys", "PrefetchStreamed") => Self::Plain(Op::Prefetch, 1),
             ("internal/runtime/math", "MulUintptr") => Self::CheckedMultiply,
-            ("math/bits" | "internal/runtime/sys" | "internal/runtime/math", _) => return Self::of_bits(name),
+            ("math/bits" | "internal/runtime/sys" | "internal/runtime/math", _) => {
+                return Self::of_bits(name);
+            }
             ("math/big", "mulWW") => Self::Wide(Op::MulWide),
             ("internal/runtime/atomic", _) => return Self::of_atomic(name, false),
             ("sync/atomic", "StorePointer" | "SwapPointer" | "CompareAndSwapPointer") => return None,
@@ -102,7 +108,9 @@ impl Intrinsic {
             ("math", "Ceil") => Self::Guarded(Op::FRound, 2, Feature::Rounding),
             ("math", "Trunc") => Self::Guarded(Op::FRound, 3, Feature::Rounding),
             ("math", "FMA") => Self::Guarded(Op::FMulAdd, 0, Feature::FusedMultiplyAdd),
-            ("math", "Float32bits" | "Float64bits" | "Float32frombits" | "Float64frombits") => Self::Plain(Op::Bitcast, 0),
+            ("math", "Float32bits" | "Float64bits" | "Float32frombits" | "Float64frombits") => {
+                Self::Plain(Op::Bitcast, 0)
+            }
             ("internal/runtime/maps", _) => return Self::of_maps(name),
             ("crypto/internal/constanttime", "boolToUint8") => Self::Identity,
             ("crypto/internal/constanttime", "Select") => Self::ConstantTimeSelect,
@@ -116,7 +124,9 @@ impl Intrinsic {
             ("Len", _) => Self::Count(Op::BitLength),
             ("OnesCount", _) => Self::Guarded(Op::PopCount, 0, Feature::PopCount),
             ("RotateLeft", _) => Self::Plain(Op::RotateLeft, 0),
-            (_, "ReverseBytes" | "ReverseBytes32" | "ReverseBytes64") | ("Bswap", _) => Self::Plain(Op::ByteSwap, 0),
+            (_, "ReverseBytes" | "ReverseBytes32" | "ReverseBytes64") | ("Bswap", _) => {
+                Self::Plain(Op::ByteSwap, 0)
+            }
             (_, "Mul" | "Mul64") => Self::Wide(Op::MulWide),
             (_, "Add" | "Add64") => Self::Wide(Op::AddCarry),
             (_, "Sub" | "Sub64") => Self::Wide(Op::SubBorrow),
@@ -164,7 +174,13 @@ impl Intrinsic {
 
 impl Emitter<'_> {
     /// What stands for a call of `function`, whose results have the layout `results`.
-    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, function: Function, results: Ty, args: &[Value]) -> Values {
+    pub(super) fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        function: Function,
+        results: Ty,
+        args: &[Value],
+    ) -> Values {
         let ty = results.fields().first().map_or(Ty::VOID, |result| result.ty);
         let value = match intrinsic {
             Intrinsic::Plain(op, int) => self.op_int(op, ty, int, args),
@@ -227,7 +243,15 @@ impl Emitter<'_> {
         self.retype_address(record, ty)
     }
 
-    fn guarded(&mut self, op: Op, int: i64, feature: Feature, function: Function, results: Ty, args: &[Value]) -> Value {
+    fn guarded(
+        &mut self,
+        op: Op,
+        int: i64,
+        feature: Feature,
+        function: Function,
+        results: Ty,
+        args: &[Value],
+    ) -> Value {
         let emit = |code: &mut Self| match op {
             Op::PopCount => code.count_bits(op, args[0]),
             _ => code.op_int(op, Ty::F64, int, args),
@@ -274,7 +298,9 @@ impl Emitter<'_> {
         let sym = self.func[closure].sym;
         let entry = match (sym.kind(), Item::of(sym)) {
             (SymKind::Named(name, _), _) => Sym::named(name, abi),
-            (_, Some(Item::AbiWrapper { obj, .. })) if abi == Abi::Stack => Item::Func { obj, args: TypeList::EMPTY }.sym(),
+            (_, Some(Item::AbiWrapper { obj, .. })) if abi == Abi::Stack => {
+                Item::Func { obj, args: TypeList::EMPTY }.sym()
+            }
             _ => sym,
         };
         self.addr(Ty::I64, entry)

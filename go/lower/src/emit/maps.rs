@@ -42,7 +42,9 @@ impl Emitter<'_> {
         let (form, passed) = match (comparison(key_type), whole.size()) {
             _ if elem.size() > MAP_MAX_INLINE_BYTES => (KeyForm::Address, whole),
             (Comparison::Memory, 4) => (KeyForm::Bits32, Ty::I32),
-            (Comparison::Memory, 8) => (KeyForm::Bits64, if whole.has_pointers() { Ty::PTR } else { Ty::I64 }),
+            (Comparison::Memory, 8) => {
+                (KeyForm::Bits64, if whole.has_pointers() { Ty::PTR } else { Ty::I64 })
+            }
             (Comparison::String, _) => (KeyForm::String, Ty::STRING),
             _ => (KeyForm::Address, whole),
         };

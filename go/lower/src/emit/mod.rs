@@ -290,7 +290,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// Goes to `join` with `values` if `condition` holds, and otherwise goes on.
-    pub fn join_if<const N: usize>(&mut self, condition: Value, likelihood: i64, join: &mut Join<N>, values: [Value; N]) {
+    pub fn join_if<const N: usize>(
+        &mut self,
+        condition: Value,
+        likelihood: i64,
+        join: &mut Join<N>,
+        values: [Value; N],
+    ) {
         join.incoming.push(values);
         self.jump_if(condition, likelihood, join.block);
     }

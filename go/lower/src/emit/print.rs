@@ -15,7 +15,9 @@ impl Emitter<'_> {
                 text.push(b' ');
             }
             let routine = print_routine(operand, self.ty(operand.value));
-            if let Some(constant) = self.string_constant(operand.value).filter(|_| routine == Routine::PrintString) {
+            if let Some(constant) =
+                self.string_constant(operand.value).filter(|_| routine == Routine::PrintString)
+            {
                 text.extend_from_slice(constant);
                 continue;
             }
@@ -40,7 +42,8 @@ impl Emitter<'_> {
 fn print_routine(Typed { ty, .. }: Typed, layout: Ty) -> Routine {
     let is_runtime_type = |name: &str| {
         ty.named().is_some_and(|(obj, _)| {
-            obj.name().as_str() == name && obj.package().is_some_and(|package| package.path().as_str() == "runtime")
+            obj.name().as_str() == name
+                && obj.package().is_some_and(|package| package.path().as_str() == "runtime")
         })
     };
     match layout {

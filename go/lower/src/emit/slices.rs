@@ -54,7 +54,8 @@ impl Emitter<'_> {
         let bounds = Bounds { code: check as u8, signed: index.signed };
         let least_limit = self.func.constant(limit).unwrap_or(0) as u64;
         let greatest = self.upper_bound(index.value);
-        let passes = greatest < least_limit || !bounds.is_strict() && (greatest == least_limit || index.value == limit);
+        let passes = greatest < least_limit
+            || !bounds.is_strict() && (greatest == least_limit || index.value == limit);
         if !passes {
             self.op_int(Op::CheckBounds, Ty::VOID, bounds.pack(), &[index.value, limit]);
         }
@@ -143,7 +144,9 @@ impl Emitter<'_> {
         let element = layout(elem);
         let known = self.func.constant(capacity).map(|capacity| capacity as u64);
         let room = match known {
-            Some(capacity) => Some(capacity).filter(|&count| count <= MAX_IMPLICIT_BYTES / element.size().max(1)),
+            Some(capacity) => {
+                Some(capacity).filter(|&count| count <= MAX_IMPLICIT_BYTES / element.size().max(1))
+            }
             None => SMALL_SLICE_BYTES.checked_div(element.size()).filter(|&count| count > 0),
         };
         let mut done = None;
@@ -262,7 +265,10 @@ impl Emitter<'_> {
         let any = self.compare_with(Op::Ne, count, 0);
         self.when(any, EVEN, |code| {
             let size = code.scale(count, element.size());
-            code.run(if element.has_pointers() { Routine::ClearPointers } else { Routine::Clear }, &[data, size]);
+            code.run(
+                if element.has_pointers() { Routine::ClearPointers } else { Routine::Clear },
+                &[data, size],
+            );
         });
     }
 
@@ -273,7 +279,8 @@ impl Emitter<'_> {
             return;
         }
         let too_long = self.new_block();
-        let is_possible = self.compare_with(Op::LessEqU, length, (u64::MAX / size.max(1)).min(i64::MAX as u64) as i64);
+        let is_possible =
+            self.compare_with(Op::LessEqU, length, (u64::MAX / size.max(1)).min(i64::MAX as u64) as i64);
         self.jump_unless(is_possible, LIKELY, too_long);
         let (address, done) = (self.retype_address(data, Ty::I64), self.new_block());
         let room = self.op(Op::Neg, Ty::I64, &[address]);

@@ -76,7 +76,9 @@ impl Emitter<'_> {
             let buffer = self.scratch(Ty::I32, BUFFER_LENGTH);
             return self.routine_value(Routine::StringToRunes, &[buffer, string]);
         }
-        if let Some(text) = self.string_constant(string).filter(|text| text.len() as u64 <= MAX_IMPLICIT_BYTES) {
+        if let Some(text) =
+            self.string_constant(string).filter(|text| text.len() as u64 <= MAX_IMPLICIT_BYTES)
+        {
             let array = Ty::array(Ty::I8, text.len() as u64);
             let ([data, length], copy) = (self.parts(string), self.object(array));
             if !text.is_empty() {

@@ -18,7 +18,8 @@ impl Walker<'_> {
         {
             return;
         }
-        let types: SmallVec<[Option<TypeId>; 4]> = targets.iter().map(|&target| self.target_type(target)).collect();
+        let types: SmallVec<[Option<TypeId>; 4]> =
+            targets.iter().map(|&target| self.target_type(target)).collect();
         if targets.len() != sources.len() {
             let operands = self.several_values(sources[0]);
             self.at(node);
@@ -77,7 +78,8 @@ impl Walker<'_> {
         } else {
             self.settle(whole);
         }
-        if let Some(index) = index.filter(|&index| self.body.constant(index).is_none() && !self.is_nil(index)) {
+        if let Some(index) = index.filter(|&index| self.body.constant(index).is_none() && !self.is_nil(index))
+        {
             self.settle(index);
         }
     }
@@ -127,11 +129,13 @@ impl Walker<'_> {
                     return false;
                 }
                 let (_, appended) = self.append_operands(source, false);
-                let home = self.target_address(target);
-                let slice = self.code.load(layout(self.type_of(source)), home);
+                let (home, ty) = (self.target_address(target), layout(self.type_of(source)));
+                let slice = self.code.load(ty, home);
                 self.append(source, slice, appended, Some(home));
             }
-            (_, Node::Slice { x, .. }) if self.is_same(target, x) && self.as_map_element(target).is_none() => {
+            (_, Node::Slice { x, .. })
+                if self.is_same(target, x) && self.as_map_element(target).is_none() =>
+            {
                 self.reslice_in_place(target, source);
             }
             _ if self.is_header_data(target) => {
@@ -147,7 +151,9 @@ impl Walker<'_> {
 
     fn declare_in_place(&mut self, local: LocalId, source: NodeId) -> bool {
         let ty = self.local_type(local);
-        let Some(literal) = self.as_literal_of(source, ty).filter(|_| layout(ty).is_large()) else { return false };
+        let Some(literal) = self.as_literal_of(source, ty).filter(|_| layout(ty).is_large()) else {
+            return false;
+        };
         self.hoist_elements(literal);
         self.charge_declaration();
         let address = self.allocate(local, false);
@@ -160,7 +166,8 @@ impl Walker<'_> {
         self.hoist_children(source);
         let (home, ty) = (self.address_of(target), layout(self.type_of(target)));
         let old = self.code.load(ty, home);
-        let words: SmallVec<[Value; 3]> = (0..ty.fields().len()).map(|index| self.code.part(old, index)).collect();
+        let words: SmallVec<[Value; 3]> =
+            (0..ty.fields().len()).map(|index| self.code.part(old, index)).collect();
         let old = self.code.op(gust_ssa::Op::Make, ty, &words);
         let new = self.slice(source, Place::Value(old));
         for (index, &before) in words.iter().enumerate().rev() {

@@ -66,7 +66,12 @@ impl Walker<'_> {
     }
 
     /// Applies a built-in function whose result, if any, has type `ty`.
-    pub(super) fn apply_builtin(&mut self, builtin: Builtin, ty: TypeId, operands: &[Typed]) -> Option<Value> {
+    pub(super) fn apply_builtin(
+        &mut self,
+        builtin: Builtin,
+        ty: TypeId,
+        operands: &[Typed],
+    ) -> Option<Value> {
         let code = &mut self.code;
         let elem = |ty: TypeId| ty.elem().expect("the operand has elements");
         match (builtin, operands) {
@@ -95,12 +100,16 @@ impl Walker<'_> {
     fn pure_builtin(&mut self, builtin: Builtin, ty: TypeId, operands: &[Typed]) -> Value {
         let code = &mut self.code;
         match (builtin, operands) {
-            (Builtin::Complex, [real, imaginary]) => code.op(Op::Make, layout(ty), &[real.value, imaginary.value]),
-            (Builtin::Real | Builtin::SliceData | Builtin::StringData, [operand]) => code.part(operand.value, 0),
-            (Builtin::Imag, [operand]) => code.part(operand.value, 1),
-            (Builtin::Min | Builtin::Max, [first, rest @ ..]) => {
-                rest.iter().fold(first.value, |best, next| code.extreme(builtin == Builtin::Max, ty, best, next.value))
+            (Builtin::Complex, [real, imaginary]) => {
+                code.op(Op::Make, layout(ty), &[real.value, imaginary.value])
             }
+            (Builtin::Real | Builtin::SliceData | Builtin::StringData, [operand]) => {
+                code.part(operand.value, 0)
+            }
+            (Builtin::Imag, [operand]) => code.part(operand.value, 1),
+            (Builtin::Min | Builtin::Max, [first, rest @ ..]) => rest
+                .iter()
+                .fold(first.value, |best, next| code.extreme(builtin == Builtin::Max, ty, best, next.value)),
             (Builtin::Add, &[pointer, offset]) => {
                 let offset = code.widen(offset);
                 code.binary(Op::PtrAdd, pointer.value, offset)
@@ -142,18 +151,25 @@ impl Walker<'_> {
             }
             return self.code.word_of(length);
         }
-        if let Some((string, from)) = self.converted(operand).filter(|(_, from)| from.is_string() && !is_capacity) {
+        if let Some((string, from)) =
+            self.converted(operand).filter(|(_, from)| from.is_string() && !is_capacity)
+        {
             let string = self.expr(string);
             let counts_runes = ty != from && ty.elem().is_some_and(|elem| elem.size() > 1);
-            return if counts_runes { self.code.routine_value(Routine::CountRunes, &[string]) } else { self.code.part(string, 1) };
+            return if counts_runes {
+                self.code.routine_value(Routine::CountRunes, &[string])
+            } else {
+                self.code.part(string, 1)
+            };
         }
         let value = self.transient(operand);
         self.at(node);
         match ty.underlying_kind() {
             TypeKind::Map { .. } => self.code.map_length(value),
-            TypeKind::Chan { .. } => {
-                self.code.routine_value(if is_capacity { Routine::ChannelCapacity } else { Routine::ChannelLength }, &[value])
-            }
+            TypeKind::Chan { .. } => self.code.routine_value(
+                if is_capacity { Routine::ChannelCapacity } else { Routine::ChannelLength },
+                &[value],
+            ),
             _ => self.code.part(value, 1 + usize::from(is_capacity)),
         }
     }
@@ -212,7 +228,13 @@ impl Walker<'_> {
     }
 
     /// Carries out an `append`. If the slice is at `home`, the result is stored there too.
-    pub(super) fn append(&mut self, node: NodeId, slice: Value, appended: Appended, home: Option<Value>) -> Value {
+    pub(super) fn append(
+        &mut self,
+        node: NodeId,
+        slice: Value,
+        appended: Appended,
+        home: Option<Value>,
+    ) -> Value {
         self.at(node);
         let elem = self.type_of(node).elem().expect("`append` gives a slice");
         match appended {

@@ -90,7 +90,8 @@ impl Walker<'_> {
         }
         if is_spread {
             self.at(node);
-            let rest = self.code.variadic(&call.args[fixed..], layout(signature.params.as_slice()[fixed - start]));
+            let rest =
+                self.code.variadic(&call.args[fixed..], layout(signature.params.as_slice()[fixed - start]));
             call.args.truncate(fixed);
             call.args.push(rest);
         }
@@ -120,7 +121,10 @@ impl Walker<'_> {
             }
             Meaning::Instance(instance) => {
                 let type_args = instance.type_args.substitute(&self.subst);
-                let signature = instance.obj.ty().substitute(&gust_types::Subst::new(instance.obj.type_params(), type_args));
+                let signature = instance
+                    .obj
+                    .ty()
+                    .substitute(&gust_types::Subst::new(instance.obj.type_params(), type_args));
                 (Callee::Function(self.code.function(instance.obj, type_args)), signature)
             }
             _ => match self.selected_method(fun, first_argument) {
@@ -137,15 +141,24 @@ impl Walker<'_> {
     }
 
     /// How a selector uses a method, its operand, and the method in this instance.
-    fn selected_method(&mut self, node: NodeId, argument: Option<NodeId>) -> Option<(SelectionKind, NodeId, Member)> {
+    fn selected_method(
+        &mut self,
+        node: NodeId,
+        argument: Option<NodeId>,
+    ) -> Option<(SelectionKind, NodeId, Member)> {
         let Node::Selector { x, .. } = self.file[node] else { return None };
-        let selection = self.body.selection(node).filter(|selection| selection.kind != SelectionKind::Field)?;
+        let selection =
+            self.body.selection(node).filter(|selection| selection.kind != SelectionKind::Field)?;
         let mut member = selection.member;
         if self.body.type_of(x).has_params() {
-            member = self.type_of(x).lookup(member.name, member.pkg).expect("a type argument has its constraint's methods");
+            member = self
+                .type_of(x)
+                .lookup(member.name, member.pkg)
+                .expect("a type argument has its constraint's methods");
         }
         if reflection_need(&member, None).is_some() && !self.implements_reflection() {
-            let name = argument.and_then(|argument| self.body.constant(argument)?.as_bytes()).map(Name::from_bytes);
+            let name =
+                argument.and_then(|argument| self.body.constant(argument)?.as_bytes()).map(Name::from_bytes);
             reflection_need(&member, name).into_iter().for_each(|need| self.code.need(need));
         }
         Some((selection.kind, x, member))
@@ -153,7 +166,8 @@ impl Walker<'_> {
 
     /// Whether this is one of the methods that look methods up, whose callers say which are wanted.
     fn implements_reflection(&self) -> bool {
-        self.package.path().as_str() == "reflect" && matches!(self.body.owner().name().as_str(), "Method" | "MethodByName")
+        self.package.path().as_str() == "reflect"
+            && matches!(self.body.owner().name().as_str(), "Method" | "MethodByName")
     }
 
     fn receiver(&mut self, selector: NodeId, x: NodeId, member: &Member) -> (Value, TypeId) {
@@ -181,7 +195,9 @@ impl Walker<'_> {
 fn parameter_type(signature: Signature, index: usize, is_spread: bool) -> TypeId {
     let params = signature.params.as_slice();
     match params.len().checked_sub(1) {
-        Some(last) if is_spread && index >= last => params[last].elem().expect("a variadic parameter is a slice"),
+        Some(last) if is_spread && index >= last => {
+            params[last].elem().expect("a variadic parameter is a slice")
+        }
         _ => params[index],
     }
 }

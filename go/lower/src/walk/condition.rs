@@ -27,7 +27,8 @@ impl Walker<'_> {
                 }
             }
             Node::Binary { op: op @ (BinaryOp::Eq | BinaryOp::Ne), x, y } => {
-                let (equal, unequal) = if op == BinaryOp::Eq { (if_true, if_false) } else { (if_false, if_true) };
+                let (equal, unequal) =
+                    if op == BinaryOp::Eq { (if_true, if_false) } else { (if_false, if_true) };
                 self.hoist_all(&[x, y]);
                 let is_equal = self.equality(node, x, y, unequal);
                 if op == BinaryOp::Ne && self.invert(is_equal) {
@@ -89,8 +90,13 @@ impl Walker<'_> {
             self.code.cost += 1;
             return self.code.order(op, self.type_of(x), left, right);
         }
-        let is_equal = Emitter::short_circuit(self, false, |walker, unequal| Some(walker.equality(node, x, y, unequal)));
-        if op == BinaryOp::Eq || self.invert(is_equal) { is_equal } else { self.code.op(Op::Not, Ty::I8, &[is_equal]) }
+        let is_equal =
+            Emitter::short_circuit(self, false, |walker, unequal| Some(walker.equality(node, x, y, unequal)));
+        if op == BinaryOp::Eq || self.invert(is_equal) {
+            is_equal
+        } else {
+            self.code.op(Op::Not, Ty::I8, &[is_equal])
+        }
     }
 
     /// Compares `x` with `y`; see [`Emitter::equal_or_leave`].
@@ -102,11 +108,22 @@ impl Walker<'_> {
     }
 
     fn comparand(&mut self, node: NodeId) -> Place {
-        if layout(self.type_of(node)).is_large() { self.place(node) } else { Place::Value(self.transient(node)) }
+        if layout(self.type_of(node)).is_large() {
+            self.place(node)
+        } else {
+            Place::Value(self.transient(node))
+        }
     }
 
     /// Compares the `ty` at `left` with the expression `right`, at the line of `node`.
-    pub(super) fn equals(&mut self, node: NodeId, left: Place, ty: gust_types::TypeId, right: NodeId, unequal: Block) -> Value {
+    pub(super) fn equals(
+        &mut self,
+        node: NodeId,
+        left: Place,
+        ty: gust_types::TypeId,
+        right: NodeId,
+        unequal: Block,
+    ) -> Value {
         if self.is_nil(right) {
             self.code.cost += 1;
             let value = self.code.read(left, layout(ty));

@@ -38,7 +38,11 @@ enum Strategy {
     None,
     Runtime,
     /// `certain` has an entry for each defer so far: its closure, if every later return comes after it.
-    Open { bits: Value, slots: Value, certain: Vec<Option<Value>> },
+    Open {
+        bits: Value,
+        slots: Value,
+        certain: Vec<Option<Value>>,
+    },
 }
 
 impl Defers {
@@ -68,7 +72,10 @@ impl Walker<'_> {
                 Node::Return(_) => census.returns += 1,
                 Node::If { cond, then, otherwise, .. } => {
                     let truth = self.static_truth(cond);
-                    let branches = [Some(then).filter(|_| truth != Some(false)), otherwise.filter(|_| truth != Some(true))];
+                    let branches = [
+                        Some(then).filter(|_| truth != Some(false)),
+                        otherwise.filter(|_| truth != Some(true)),
+                    ];
                     pending.extend(branches.into_iter().flatten().map(|branch| (branch, in_loop)));
                 }
                 Node::For { body, .. } | Node::Range { body, .. } => pending.push((body, true)),
@@ -80,7 +87,9 @@ impl Walker<'_> {
                 | Node::Clause { body: list, .. }
                 | Node::Switch { clauses: list, .. }
                 | Node::TypeSwitch { clauses: list, .. }
-                | Node::Select { clauses: list, .. } => pending.extend(self.list(list).iter().map(|&inner| (inner, in_loop))),
+                | Node::Select { clauses: list, .. } => {
+                    pending.extend(self.list(list).iter().map(|&inner| (inner, in_loop)))
+                }
                 _ => {}
             }
         }
@@ -89,7 +98,8 @@ impl Walker<'_> {
     }
 
     fn pinned(&mut self, ty: Ty, flags: AllocFlags) -> Value {
-        self.code.in_prologue(|code| code.alloc(ty, AllocFlags::PINNED | AllocFlags::DECLARED | flags, Sym::NONE))
+        self.code
+            .in_prologue(|code| code.alloc(ty, AllocFlags::PINNED | AllocFlags::DECLARED | flags, Sym::NONE))
     }
 
     /// Chooses how the function with this body defers.
@@ -236,7 +246,8 @@ impl Walker<'_> {
         }
         let mut call = self.prepare_call(node);
         self.at(statement);
-        let is_plain = call.args.is_empty() && call.signature.signature().is_some_and(|signature| signature.results.is_empty());
+        let is_plain = call.args.is_empty()
+            && call.signature.signature().is_some_and(|signature| signature.results.is_empty());
         match call.callee {
             Callee::Closure(closure) if is_plain => return closure,
             Callee::Function(function) if is_plain && function.has_func_value() => {
@@ -247,7 +258,9 @@ impl Walker<'_> {
         }
         self.wrapper(statement, kind, |walker| {
             match &mut call.callee {
-                Callee::Closure(value) | Callee::Interface { itab: value, .. } => *value = walker.carry(*value),
+                Callee::Closure(value) | Callee::Interface { itab: value, .. } => {
+                    *value = walker.carry(*value)
+                }
                 Callee::Function(function) => walker.code.func.wraps = Some(function.sym),
             }
             let values = call.args.iter_mut().chain(call.kept.iter_mut().map(|(pointer, _)| pointer));

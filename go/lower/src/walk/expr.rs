@@ -22,7 +22,9 @@ impl Walker<'_> {
             Meaning::Constant(_) => self.constant(node),
             Meaning::Nil => self.code.zero_of(self.type_of(node)),
             Meaning::Object(obj) if obj.kind() == ObjKind::Func => self.function_value(obj, TypeList::EMPTY),
-            Meaning::Instance(instance) => self.function_value(instance.obj, instance.type_args.substitute(&self.subst)),
+            Meaning::Instance(instance) => {
+                self.function_value(instance.obj, instance.type_args.substitute(&self.subst))
+            }
             Meaning::Object(_) => return self.read(node),
             Meaning::Selection => return self.selector(node),
             _ => return self.operation(node),
@@ -69,12 +71,16 @@ impl Walker<'_> {
     fn operation(&mut self, node: NodeId) -> Value {
         match self.file[node] {
             Node::Paren(inner) => self.expr(inner),
-            Node::Unary { op: UnaryOp::Deref, .. } | Node::Index { .. } | Node::Assert { .. } => self.read(node),
+            Node::Unary { op: UnaryOp::Deref, .. } | Node::Index { .. } | Node::Assert { .. } => {
+                self.read(node)
+            }
             Node::Unary { op, x } => self.unary(node, op, x),
             Node::Binary { op: BinaryOp::AndAnd | BinaryOp::OrOr, .. } => self.logical_value(node),
             Node::Binary { op, .. } if op.is_comparison() => self.comparison_value(node),
             Node::Binary { .. } => self.binary(node),
-            Node::Call { fun, args, .. } if self.body.meaning(fun) == Meaning::Type => self.conversion(node, self.list(args)[0]),
+            Node::Call { fun, args, .. } if self.body.meaning(fun) == Meaning::Type => {
+                self.conversion(node, self.list(args)[0])
+            }
             Node::Call { .. } => self.call(node)[0],
             Node::Slice { x, .. } => {
                 self.hoist_children(node);
@@ -134,7 +140,12 @@ impl Walker<'_> {
         self.code.cost += 1;
         let [value, ok] = match (self.file[node], ty.kind()) {
             (_, TypeKind::Tuple(types)) => {
-                return self.call(node).into_iter().zip(types.iter()).map(|(value, ty)| Typed { value, ty }).collect();
+                return self
+                    .call(node)
+                    .into_iter()
+                    .zip(types.iter())
+                    .map(|(value, ty)| Typed { value, ty })
+                    .collect();
             }
             (Node::Index { x, indices }, _) => {
                 self.hoist(node);
@@ -184,7 +195,11 @@ impl Walker<'_> {
 
     pub(super) fn apply(&mut self, op: BinaryOp, left: Typed, right: Typed) -> Value {
         self.code.cost += 1;
-        if op.is_shift() { self.code.shift(op, left, right) } else { self.code.arithmetic(op, left.ty, left.value, right.value) }
+        if op.is_shift() {
+            self.code.shift(op, left, right)
+        } else {
+            self.code.arithmetic(op, left.ty, left.value, right.value)
+        }
     }
 
     /// The operands of a sum of strings, of which there are at least two.
@@ -198,8 +213,13 @@ impl Walker<'_> {
             }
         }
         // The runtime returns an operand itself if the others are empty.
-        let is_copied = operands.iter().any(|&operand| matches!(self.body.constant(operand), Some(Constant::String([_, ..]))));
-        let parts = operands.iter().map(|&operand| if is_copied { self.transient(operand) } else { self.expr(operand) }).collect();
+        let is_copied = operands
+            .iter()
+            .any(|&operand| matches!(self.body.constant(operand), Some(Constant::String([_, ..]))));
+        let parts = operands
+            .iter()
+            .map(|&operand| if is_copied { self.transient(operand) } else { self.expr(operand) })
+            .collect();
         self.code.cost += 1;
         self.at(node);
         parts
@@ -210,13 +230,16 @@ impl Walker<'_> {
         let node = self.file.unparen(node);
         let Node::Call { fun, args, .. } = self.file[node] else { return None };
         let operand = *self.list(args).first()?;
-        (self.is_computed(node) && self.body.meaning(fun) == Meaning::Type).then(|| (operand, self.type_of(operand)))
+        (self.is_computed(node) && self.body.meaning(fun) == Meaning::Type)
+            .then(|| (operand, self.type_of(operand)))
     }
 
     /// The value of an expression that is used at once and not kept, so that `string(b)` needs no copy.
     pub(super) fn transient(&mut self, node: NodeId) -> Value {
         match self.converted(node) {
-            Some((operand, from)) if is_bytes(from) && self.type_of(node).is_string() && !self.code.options.race => {
+            Some((operand, from))
+                if is_bytes(from) && self.type_of(node).is_string() && !self.code.options.race =>
+            {
                 let bytes = self.expr(operand);
                 self.code.borrow_as_string(bytes)
             }
@@ -233,14 +256,19 @@ impl Walker<'_> {
         if from.is_integer() && to.basic() == Some(Basic::UnsafePointer) {
             return self.pointer_from(operand);
         }
-        if is_bytes(to) && from.is_string() && matches!(self.file[inner], Node::Binary { .. }) && self.is_computed(inner) {
+        if is_bytes(to)
+            && from.is_string()
+            && matches!(self.file[inner], Node::Binary { .. })
+            && self.is_computed(inner)
+        {
             let parts = self.concatenated(inner);
             return self.code.concatenate_to_bytes(&parts);
         }
         let value = self.expr(operand);
         self.at(node);
         let result = self.code.convert(Typed { value, ty: from }, to);
-        self.code.cost += u32::from(result != value && self.code.ty(result).size() != self.code.ty(value).size());
+        self.code.cost +=
+            u32::from(result != value && self.code.ty(result).size() != self.code.ty(value).size());
         result
     }
 
@@ -266,7 +294,9 @@ impl Walker<'_> {
 
     /// The slice expression `node`, whose operand is at `place`.
     pub(super) fn slice(&mut self, node: NodeId, place: Place) -> Value {
-        let Node::Slice { x, low, high, max, .. } = self.file[node] else { panic!("the node is not a slice expression") };
+        let Node::Slice { x, low, high, max, .. } = self.file[node] else {
+            panic!("the node is not a slice expression")
+        };
         let [low, high, max] = [low, high, max].map(|limit| limit.map(|limit| self.index(limit)));
         self.at(node);
         self.code.cost += 1;
@@ -294,7 +324,12 @@ impl Walker<'_> {
         }
         let [data, length] = self.code.parts(value);
         let elem = ty.elem();
-        Sequence { data, length, capacity: elem.map(|_| self.code.part(value, 2)), element_size: elem.map_or(1, TypeId::size) }
+        Sequence {
+            data,
+            length,
+            capacity: elem.map(|_| self.code.part(value, 2)),
+            element_size: elem.map_or(1, TypeId::size),
+        }
     }
 }
 

@@ -89,7 +89,12 @@ pub(super) fn start_function(env: &dyn Env, package: PkgId, name: Name, pos: Pos
 }
 
 /// Lowers an instance of a declared function or method.
-pub(crate) fn declared_function(env: &dyn Env, root: Sym, obj: ObjId, args: TypeList) -> Result<Vec<(Sym, Func)>, Diagnostic> {
+pub(crate) fn declared_function(
+    env: &dyn Env,
+    root: Sym,
+    obj: ObjId,
+    args: TypeList,
+) -> Result<Vec<(Sym, Func)>, Diagnostic> {
     let body = obj.body().ok_or_else(|| Diagnostic::general(format!("{} has no body", link_name(root))))?;
     let (package, pragmas) = (package_of(body), obj.pragmas());
     let mut code = start_function(env, package, link_name(root), body.file().pos(body.node()));
@@ -98,7 +103,8 @@ pub(crate) fn declared_function(env: &dyn Env, root: Sym, obj: ObjId, args: Type
     for (pragma, flag) in PRAGMA_FLAGS {
         code.func.flags.set(flag, pragmas.contains(pragma));
     }
-    code.inlinable &= !pragmas.intersects(BARS_INLINING) && !(code.options.race && pragmas.contains(Pragmas::NO_RACE));
+    code.inlinable &=
+        !pragmas.intersects(BARS_INLINING) && !(code.options.race && pragmas.contains(Pragmas::NO_RACE));
     let own_name = match obj.linkname() {
         Some(_) => Name::new(&format!("{}.{}", package_prefix(package), obj.name())),
         None => code.func.name,
@@ -140,13 +146,20 @@ impl Walker<'_> {
 
     /// Lowers a `Func` or `FuncLit` into the function that has been started for it.
     fn function_body(&mut self, node: NodeId, name: Name, is_literal: bool) {
-        let (Node::Func { body: Some(block), .. } | Node::FuncLit { body: block, .. }) = self.file[node] else {
+        let (Node::Func { body: Some(block), .. } | Node::FuncLit { body: block, .. }) = self.file[node]
+        else {
             panic!("the node is not a function with a body")
         };
         let Node::Block { stmts, close } = self.file[block] else { panic!("the body was not parsed") };
         let function = self.body.function(node).expect("the function was checked");
-        self.function = FunctionState { name: Some(name), is_literal, results: &function.results, ..FunctionState::default() };
-        self.code.func.results = function.results.iter().map(|&result| layout(self.local_type(result))).collect();
+        self.function = FunctionState {
+            name: Some(name),
+            is_literal,
+            results: &function.results,
+            ..FunctionState::default()
+        };
+        self.code.func.results =
+            function.results.iter().map(|&result| layout(self.local_type(result))).collect();
         self.plan_defers(block);
         for &local in function.receiver.iter().chain(&function.params) {
             self.declare_param(local);
@@ -209,9 +222,12 @@ impl Walker<'_> {
 
     pub(super) fn return_statement(&mut self, node: NodeId, operands: List) {
         let results = self.function.results;
-        let types: smallvec::SmallVec<[_; 4]> = results.iter().map(|&result| self.local_type(result)).collect();
+        let types: smallvec::SmallVec<[_; 4]> =
+            results.iter().map(|&result| self.local_type(result)).collect();
         let values = match self.list(operands) {
-            [] if self.frame.has_blank_results => types.iter().map(|&ty| self.code.zero(layout(ty))).collect(),
+            [] if self.frame.has_blank_results => {
+                types.iter().map(|&ty| self.code.zero(layout(ty))).collect()
+            }
             [] => return self.jump_out(Exit::Return),
             operands => self.evaluate_as(operands, |index| types[index]),
         };
@@ -234,7 +250,11 @@ impl Walker<'_> {
 
     pub(super) fn function_literal(&mut self, node: NodeId) -> Value {
         if self.function.is_initializer() {
-            return self.code.closure(gust_meta::init::literal_sym(self.body, node), &[], AllocFlags::empty());
+            return self.code.closure(
+                gust_meta::init::literal_sym(self.body, node),
+                &[],
+                AllocFlags::empty(),
+            );
         }
         self.code.cost += CLOSURE_COST;
         let (sym, captures, _) = self.nested(ClosureKind::Literal, node, |walker| {
@@ -247,7 +267,12 @@ impl Walker<'_> {
 
     /// Sets the current function aside while `lower` fills a new closure. Gives the closure, what it
     /// captures, and what `lower` gave.
-    pub(super) fn nested<T>(&mut self, kind: ClosureKind, node: NodeId, lower: impl FnOnce(&mut Self) -> T) -> (Sym, Vec<Value>, T) {
+    pub(super) fn nested<T>(
+        &mut self,
+        kind: ClosureKind,
+        node: NodeId,
+        lower: impl FnOnce(&mut Self) -> T,
+    ) -> (Sym, Vec<Value>, T) {
         let sym = Item::Closure { root: self.root, index: self.closure_count }.sym();
         self.closure_count += 1;
         let name = self.function.next_closure_name(kind);
@@ -261,7 +286,8 @@ impl Walker<'_> {
         let outer_frame = std::mem::replace(&mut self.frame, frame);
         self.suspended.push(std::mem::replace(&mut self.code, code));
         let result = lower(self);
-        let mut code = std::mem::replace(&mut self.code, self.suspended.pop().expect("it was just set aside"));
+        let mut code =
+            std::mem::replace(&mut self.code, self.suspended.pop().expect("it was just set aside"));
         let frame = std::mem::replace(&mut self.frame, outer_frame);
         code.set_captures(frame.captures.iter().map(|capture| capture.layout()));
         self.closures.push((sym, code.finish()));

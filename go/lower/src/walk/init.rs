@@ -34,8 +34,12 @@ impl Walker<'_> {
         self.at(step.expression().1);
         match step {
             Step::Assign(initializer) => {
-                let values = self.evaluate_as_many(&[initializer.value], initializer.vars.len(), |index| initializer.vars[index].ty());
-                for (&var, value) in initializer.vars.iter().zip(values).filter(|(var, _)| var.name() != name!("_")) {
+                let values = self.evaluate_as_many(&[initializer.value], initializer.vars.len(), |index| {
+                    initializer.vars[index].ty()
+                });
+                for (&var, value) in
+                    initializer.vars.iter().zip(values).filter(|(var, _)| var.name() != name!("_"))
+                {
                     let address = self.code.addr(Ty::PTR, variable(var));
                     self.code.write(address, value);
                 }

@@ -122,7 +122,9 @@ impl Walker<'_> {
         let block = match exit {
             Exit::Break(node) => find(node).map(|target| target.after),
             Exit::Continue(node) => find(node).map(|target| target.next),
-            Exit::Goto(label) if loop_body.is_none_or(|body| body.contains(self.file.offset(label))) => Some(self.label_block(label)),
+            Exit::Goto(label) if loop_body.is_none_or(|body| body.contains(self.file.offset(label))) => {
+                Some(self.label_block(label))
+            }
             Exit::Return if loop_body.is_none() => return self.leave(),
             _ => None,
         };

@@ -19,7 +19,12 @@ impl Lines {
 
     pub fn of(file: &File) -> Self {
         let source = file.id.source();
-        Self { source, starts: source.line_starts(), has_directives: source.has_line_directives(), current: 1 }
+        Self {
+            source,
+            starts: source.line_starts(),
+            has_directives: source.has_line_directives(),
+            current: 1,
+        }
     }
 
     #[inline]

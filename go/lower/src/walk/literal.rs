@@ -34,7 +34,9 @@ type Leaves = SmallVec<[Leaf; 8]>;
 
 impl Walker<'_> {
     fn elements(&self, literal: NodeId) -> &'static [NodeId] {
-        let Node::CompositeLit { elems, .. } = self.file[literal] else { panic!("the node is not a literal") };
+        let Node::CompositeLit { elems, .. } = self.file[literal] else {
+            panic!("the node is not a literal")
+        };
         self.list(elems)
     }
 
@@ -52,7 +54,10 @@ impl Walker<'_> {
             let (index, value) = match file[element] {
                 Node::KeyValue { key, value } => match body.meaning(key) {
                     Meaning::FieldKey(index) => (index.into(), value),
-                    _ => (body.constant(key).and_then(Constant::as_u64).expect("an index is a constant"), value),
+                    _ => (
+                        body.constant(key).and_then(Constant::as_u64).expect("an index is a constant"),
+                        value,
+                    ),
                 },
                 _ => (next, element),
             };
@@ -98,9 +103,12 @@ impl Walker<'_> {
         for (index, element) in self.indexed(node) {
             let field = &fields[index as usize];
             self.code.cost += 1;
-            given[index as usize] = Some(self.expr_as(element, field.ty)).filter(|_| field.name != name!("_"));
+            given[index as usize] =
+                Some(self.expr_as(element, field.ty)).filter(|_| field.name != name!("_"));
         }
-        let part = |(value, field): (Option<Value>, &gust_types::Field)| value.unwrap_or_else(|| self.code.zero_of(field.ty));
+        let part = |(value, field): (Option<Value>, &gust_types::Field)| {
+            value.unwrap_or_else(|| self.code.zero_of(field.ty))
+        };
         let parts: Values = given.into_iter().zip(fields).map(part).collect();
         self.code.op(Op::Make, layout(ty), &parts)
     }
@@ -129,7 +137,10 @@ impl Walker<'_> {
     /// The struct or array literal that `node` is, if it is one of type `ty`.
     pub(super) fn as_literal_of(&self, node: NodeId, ty: TypeId) -> Option<NodeId> {
         let node = self.file.unparen(node);
-        (matches!(self.file[node], Node::CompositeLit { .. }) && is_built_in_place(ty) && !self.is_ready(node)).then_some(node)
+        (matches!(self.file[node], Node::CompositeLit { .. })
+            && is_built_in_place(ty)
+            && !self.is_ready(node))
+        .then_some(node)
     }
 
     /// Builds a struct or array literal in zeroed memory that nothing else can see yet.
@@ -146,13 +157,17 @@ impl Walker<'_> {
     }
 
     fn flatten(&self, node: NodeId, ty: TypeId, offset: Option<u64>, leaves: &mut Leaves) {
-        let Some(literal) = self.as_literal_of(node, ty) else { return leaves.push(Leaf { node, ty, offset }) };
+        let Some(literal) = self.as_literal_of(node, ty) else {
+            return leaves.push(Leaf { node, ty, offset });
+        };
         if let Some(elem) = ty.elem() {
             return self.flatten_elements(literal, elem, offset, leaves);
         }
         for (index, element) in self.indexed(literal) {
             let field = &ty.fields()[index as usize];
-            let offset = offset.filter(|_| field.name != name!("_")).map(|base| base + ty.field_offsets()[index as usize]);
+            let offset = offset
+                .filter(|_| field.name != name!("_"))
+                .map(|base| base + ty.field_offsets()[index as usize]);
             self.flatten(element, field.ty, offset, leaves);
         }
     }
@@ -181,14 +196,17 @@ impl Walker<'_> {
 
     fn store_leaves(&mut self, address: Value, whole: Ty, leaves: &[Leaf]) {
         let constants = leaves.iter().filter(|leaf| self.leaf_constant(leaf).is_some()).count();
-        let is_copied = constants >= MIN_COPIED_CONSTANTS && whole.size() <= MAX_CONSTANT_SPACING * constants as u64;
+        let is_copied =
+            constants >= MIN_COPIED_CONSTANTS && whole.size() <= MAX_CONSTANT_SPACING * constants as u64;
         if is_copied {
             let template = self.template(whole, leaves);
             let contents = self.code.load(whole, template);
             self.code.write(address, contents);
         }
         for leaf in leaves {
-            if self.leaf_constant(leaf).is_some_and(|constant| is_copied || constant.is_zero()) || self.is_nil(leaf.node) {
+            if self.leaf_constant(leaf).is_some_and(|constant| is_copied || constant.is_zero())
+                || self.is_nil(leaf.node)
+            {
                 self.code.cost += 1;
                 continue;
             }
@@ -206,11 +224,15 @@ impl Walker<'_> {
         let (mut table, mut rows, mut others) = (Leaves::new(), 0, Vec::new());
         let elements = self.elements(node);
         for &element in elements {
-            let Node::KeyValue { key, value } = self.file[element] else { panic!("an entry of a map has a key") };
+            let Node::KeyValue { key, value } = self.file[element] else {
+                panic!("an entry of a map has a key")
+            };
             let (start, row) = (table.len(), rows * entry.size());
             self.flatten(key, key_type, Some(row), &mut table);
             self.flatten(value, elem, Some(row + entry.part(1).offset), &mut table);
-            if elements.len() >= MIN_TABULATED_ENTRIES && table[start..].iter().all(|leaf| self.leaf_constant(leaf).is_some()) {
+            if elements.len() >= MIN_TABULATED_ENTRIES
+                && table[start..].iter().all(|leaf| self.leaf_constant(leaf).is_some())
+            {
                 rows += 1;
             } else {
                 table.truncate(start);

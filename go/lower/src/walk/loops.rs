@@ -45,14 +45,23 @@ impl Walker<'_> {
     }
 
     /// Emits a loop over the integers from zero up to `limit`.
-    pub(super) fn count_up(&mut self, node: Option<NodeId>, limit: Typed, iteration: impl FnOnce(&mut Self, Value)) {
+    pub(super) fn count_up(
+        &mut self,
+        node: Option<NodeId>,
+        limit: Typed,
+        iteration: impl FnOnce(&mut Self, Value),
+    ) {
         let ty = layout(limit.ty);
         let counter = self.code.temporary(ty);
         self.repeat(
             node,
             |walker, after| {
                 let index = walker.code.load(ty, counter);
-                let more = walker.code.compare(if limit.ty.is_signed() { Op::Less } else { Op::LessU }, index, limit.value);
+                let more = walker.code.compare(
+                    if limit.ty.is_signed() { Op::Less } else { Op::LessU },
+                    index,
+                    limit.value,
+                );
                 walker.code.jump_unless(more, LIKELY, after);
                 iteration(walker, index);
                 index
@@ -121,7 +130,9 @@ impl Walker<'_> {
 
     /// The variables that `init` declares for which it shows that each iteration has its own.
     fn per_iteration_variables(&self, init: Option<NodeId>) -> Vec<LocalId> {
-        let Some(Node::Assign { lhs, define: true, .. }) = init.map(|init| self.file[init]) else { return Vec::new() };
+        let Some(Node::Assign { lhs, define: true, .. }) = init.map(|init| self.file[init]) else {
+            return Vec::new();
+        };
         let shows = |&local: &LocalId| {
             let local = self.body.local(local);
             (local.address_taken || local.captured && local.reassigned_after_capture)

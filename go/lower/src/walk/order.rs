@@ -38,7 +38,9 @@ impl Walker<'_> {
             | Node::Slice { .. }
             | Node::Binary { op: BinaryOp::AndAnd | BinaryOp::OrOr, .. } => self.settle(node),
             Node::Assert { .. } if !self.type_of(node).is_direct_in_interface() => self.settle(node),
-            Node::Paren(x) | Node::Selector { x, .. } | Node::Unary { x, .. } | Node::Assert { x, .. } => self.hoist(x),
+            Node::Paren(x) | Node::Selector { x, .. } | Node::Unary { x, .. } | Node::Assert { x, .. } => {
+                self.hoist(x)
+            }
             Node::KeyValue { key, value } => self.hoist_all(&[key, value]),
             Node::Index { x, indices } => self.hoist_all(&[x, self.list(indices)[0]]),
             Node::Binary { .. } => {
@@ -46,7 +48,9 @@ impl Walker<'_> {
                 self.hoist(first);
                 rest.into_iter().rev().for_each(|(_, _, operand)| self.hoist(operand));
             }
-            Node::Call { fun, args, .. } if self.body.meaning(fun) == Meaning::Type => self.hoist_all(self.list(args)),
+            Node::Call { fun, args, .. } if self.body.meaning(fun) == Meaning::Type => {
+                self.hoist_all(self.list(args))
+            }
             Node::Call { .. } => self.settle(node),
             Node::CompositeLit { elems, .. } => {
                 let ty = self.type_of(node);
@@ -68,7 +72,8 @@ impl Walker<'_> {
     /// Whether a node is a value that has yet to be computed.
     #[inline]
     pub(super) fn is_computed(&self, node: NodeId) -> bool {
-        matches!(self.body.meaning(node), Meaning::Value | Meaning::CommaOk | Meaning::Selection) && !self.is_ready(node)
+        matches!(self.body.meaning(node), Meaning::Value | Meaning::CommaOk | Meaning::Selection)
+            && !self.is_ready(node)
     }
 
     #[inline]
@@ -105,7 +110,11 @@ impl Walker<'_> {
 
     /// Splits `a op b op c …`, for operators that `accepts`, into its first operand and each operation
     /// with its right operand, the last first. Such chains are too long for recursion.
-    pub(super) fn chain(&self, mut node: NodeId, accepts: impl Fn(BinaryOp) -> bool) -> (NodeId, SmallVec<[(NodeId, BinaryOp, NodeId); 4]>) {
+    pub(super) fn chain(
+        &self,
+        mut node: NodeId,
+        accepts: impl Fn(BinaryOp) -> bool,
+    ) -> (NodeId, SmallVec<[(NodeId, BinaryOp, NodeId); 4]>) {
         let mut rest = SmallVec::new();
         while let Node::Binary { op, x, y } = self.file[node]
             && accepts(op)
@@ -138,7 +147,12 @@ impl Walker<'_> {
     }
 
     /// As [`Self::evaluate_as`], where one expression has several values unless `count` is that of `nodes`.
-    pub(super) fn evaluate_as_many(&mut self, nodes: &[NodeId], count: usize, target: impl Fn(usize) -> TypeId) -> Values {
+    pub(super) fn evaluate_as_many(
+        &mut self,
+        nodes: &[NodeId],
+        count: usize,
+        target: impl Fn(usize) -> TypeId,
+    ) -> Values {
         if count != nodes.len() {
             let operands = self.several_values(nodes[0]).into_iter().enumerate();
             return operands.map(|(index, operand)| self.code.assignable(operand, target(index))).collect();

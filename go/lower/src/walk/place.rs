@@ -25,7 +25,10 @@ impl Walker<'_> {
             (Meaning::Value, Node::CompositeLit { .. }) if layout(self.type_of(node)).is_large() => {
                 return Place::Memory(self.temporary_literal(node));
             }
-            (Meaning::Value, Node::Unary { op: UnaryOp::Deref, .. } | Node::Index { .. } | Node::Assert { .. }) => true,
+            (
+                Meaning::Value,
+                Node::Unary { op: UnaryOp::Deref, .. } | Node::Index { .. } | Node::Assert { .. },
+            ) => true,
             _ => false,
         };
         if has_place { self.locate(node) } else { Place::Value(self.expr(node)) }
@@ -131,7 +134,9 @@ impl Walker<'_> {
                 (Node::Selector { x, sel }, Node::Selector { x: other, sel: other_sel }) => {
                     self.file[sel] == self.file[other_sel] && self.is_same(x, other)
                 }
-                (Node::Unary { op: UnaryOp::Deref, x }, Node::Unary { op: UnaryOp::Deref, x: other }) => self.is_same(x, other),
+                (Node::Unary { op: UnaryOp::Deref, x }, Node::Unary { op: UnaryOp::Deref, x: other }) => {
+                    self.is_same(x, other)
+                }
                 (Node::Index { x, indices }, Node::Index { x: other, indices: others }) => {
                     self.is_same(x, other) && self.is_same(self.list(indices)[0], self.list(others)[0])
                 }

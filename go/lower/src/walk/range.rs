@@ -27,7 +27,9 @@ pub(super) struct Range {
 
 impl Walker<'_> {
     pub(super) fn range_statement(&mut self, node: NodeId) {
-        let Node::Range { lhs, define, x, body, .. } = self.file[node] else { panic!("the node is not a loop") };
+        let Node::Range { lhs, define, x, body, .. } = self.file[node] else {
+            panic!("the node is not a loop")
+        };
         let mut targets = self.list(lhs);
         while let [rest @ .., last] = targets
             && self.target_type(*last).is_none()
@@ -52,7 +54,9 @@ impl Walker<'_> {
             TypeKind::Basic(_) if ty.is_string() => self.range_over_string(range),
             TypeKind::Basic(_) => {
                 let limit = self.typed(x);
-                self.count_up(Some(node), limit, |walker, value| walker.iteration(range, &[Typed { value, ty }]));
+                self.count_up(Some(node), limit, |walker, value| {
+                    walker.iteration(range, &[Typed { value, ty }])
+                });
             }
             _ => self.range_over_elements(range, ty),
         }
@@ -62,7 +66,10 @@ impl Walker<'_> {
     pub(super) fn iteration(&mut self, range: Range, values: &[Typed]) {
         if range.shares_variables {
             for (&target, operand) in range.targets.iter().zip(values) {
-                self.body.local_of(target).into_iter().for_each(|local| self.write_variable(local, operand.value));
+                self.body
+                    .local_of(target)
+                    .into_iter()
+                    .for_each(|local| self.write_variable(local, operand.value));
             }
         } else {
             self.hoist_all(range.targets);
@@ -102,7 +109,9 @@ impl Walker<'_> {
         }
         self.count_up(Some(range.node), Typed { value: length, ty: TypeId::INT }, |walker, index| {
             let index = Typed { value: index, ty: TypeId::INT };
-            let Some(data) = data.filter(|_| reads_elements) else { return walker.iteration(range, &[index]) };
+            let Some(data) = data.filter(|_| reads_elements) else {
+                return walker.iteration(range, &[index]);
+            };
             let address = walker.code.element_address(data, index.value, elem.size());
             let value = walker.code.read(Place::Memory(address), layout(elem));
             walker.iteration(range, &[index, Typed { value, ty: elem }]);
@@ -123,7 +132,9 @@ impl Walker<'_> {
     /// The only statement of a loop that declares just its key, and whether an expression is that key.
     fn only_statement(&self, range: Range) -> Option<(Node, impl Fn(NodeId) -> bool + use<>)> {
         let (&[key], Node::Block { stmts, .. }) = (range.targets, self.file[range.body]) else { return None };
-        let (Meaning::Declares(key), &[statement]) = (self.body.meaning(key), self.list(stmts)) else { return None };
+        let (Meaning::Declares(key), &[statement]) = (self.body.meaning(key), self.list(stmts)) else {
+            return None;
+        };
         let body = self.body;
         (!self.code.options.no_optimize && !self.code.options.race)
             .then_some((self.file[statement], move |node| body.meaning(node) == Meaning::Local(key)))
@@ -135,8 +146,13 @@ impl Walker<'_> {
         let (&[target], &[source]) = (self.list(lhs), self.list(rhs)) else { return false };
         let Node::Index { x, indices } = self.file[target] else { return false };
         let is_zero = match self.file[source] {
-            Node::CompositeLit { elems, .. } => elems.is_empty() && self.as_literal_of(source, self.type_of(target)).is_some(),
-            _ => self.body.constant(source).is_some_and(Constant::is_zero) && !self.type_of(target).is_interface(),
+            Node::CompositeLit { elems, .. } => {
+                elems.is_empty() && self.as_literal_of(source, self.type_of(target)).is_some()
+            }
+            _ => {
+                self.body.constant(source).is_some_and(Constant::is_zero)
+                    && !self.type_of(target).is_interface()
+            }
         };
         (is_zero || self.is_nil(source)) && is_key(self.list(indices)[0]) && self.is_same(x, range.operand)
     }
@@ -194,7 +210,10 @@ impl Walker<'_> {
             let more = walker.code.compare(Op::LessU, index, length);
             walker.code.jump_unless(more, LIKELY, after);
             let [rune, next] = walker.code.decode_rune(string, index);
-            walker.iteration(range, &[Typed { value: index, ty: TypeId::INT }, Typed { value: rune, ty: TypeId::RUNE }]);
+            walker.iteration(
+                range,
+                &[Typed { value: index, ty: TypeId::INT }, Typed { value: rune, ty: TypeId::RUNE }],
+            );
             next
         };
         self.repeat(Some(range.node), iteration, |walker, next| walker.code.store(position, next));

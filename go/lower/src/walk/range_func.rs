@@ -96,7 +96,8 @@ impl Walker<'_> {
 
     fn loop_body(&mut self, range: Range, yield_type: TypeId, state: LocalId, close: u32) {
         let params = yield_type.signature().expect("an iterator takes a function").params;
-        let values: Operands = params.iter().map(|ty| Typed { value: self.code.param(layout(ty)), ty }).collect();
+        let values: Operands =
+            params.iter().map(|ty| Typed { value: self.code.param(layout(ty)), ty }).collect();
         self.code.func.results.push(Ty::I8);
         let before: Value = self.read_variable(state);
         self.set_state(state, State::Running);

@@ -32,10 +32,16 @@ impl Walker<'_> {
         let clauses = self.clauses(node, clauses);
         if let [only] = clauses.all[..] {
             self.code.jump(only.block);
-            return self.clause_bodies(&clauses, |walker, _| walker.optional_statement(only.cases.first().copied()));
+            return self
+                .clause_bodies(&clauses, |walker, _| walker.optional_statement(only.cases.first().copied()));
         }
-        let communications = clauses.all.iter().enumerate().filter_map(|(index, clause)| Some((index, *clause.cases.first()?)));
-        let cases: Vec<_> = communications.map(|(index, statement)| self.select_case(index, statement)).collect();
+        let communications = clauses
+            .all
+            .iter()
+            .enumerate()
+            .filter_map(|(index, clause)| Some((index, *clause.cases.first()?)));
+        let cases: Vec<_> =
+            communications.map(|(index, statement)| self.select_case(index, statement)).collect();
         let was_sent = match cases[..] {
             [only] => self.try_communicate(only, &clauses),
             _ => {
@@ -45,10 +51,15 @@ impl Walker<'_> {
         };
         self.clause_bodies(&clauses, |walker, index| {
             let found = cases.binary_search_by_key(&index, |case| case.clause).ok().map(|at| cases[at]);
-            let Some((case, was_sent)) = found.filter(|case| !case.targets.is_empty()).zip(was_sent) else { return };
+            let Some((case, was_sent)) = found.filter(|case| !case.targets.is_empty()).zip(was_sent) else {
+                return;
+            };
             let value = walker.code.read(Place::Memory(case.buffer), layout(case.elem));
             walker.hoist_all(case.targets);
-            walker.assign_all(case.targets, &[Typed { value, ty: case.elem }, Typed { value: was_sent, ty: TypeId::BOOL }]);
+            walker.assign_all(
+                case.targets,
+                &[Typed { value, ty: case.elem }, Typed { value: was_sent, ty: TypeId::BOOL }],
+            );
         });
     }
 
@@ -61,10 +72,14 @@ impl Walker<'_> {
                 return Case { clause, channel, buffer, is_send: true, targets: &[], elem: TypeId::VOID };
             }
         };
-        let Node::Unary { x, .. } = self.file[self.file.unparen(receive)] else { panic!("the case is not a receive") };
-        let (channel, elem) = (self.evaluate(x), self.type_of(x).elem().expect("a channel has an element type"));
+        let Node::Unary { x, .. } = self.file[self.file.unparen(receive)] else {
+            panic!("the case is not a receive")
+        };
+        let (channel, elem) =
+            (self.evaluate(x), self.type_of(x).elem().expect("a channel has an element type"));
         self.at(statement);
-        let buffer = if targets.is_empty() { self.code.zero(Ty::PTR) } else { self.code.temporary(layout(elem)) };
+        let buffer =
+            if targets.is_empty() { self.code.zero(Ty::PTR) } else { self.code.temporary(layout(elem)) };
         Case { clause, channel, buffer, is_send: false, targets, elem }
     }
 
@@ -101,7 +116,8 @@ impl Walker<'_> {
             code.boolean(!has_default),
         ];
         let [chosen, was_sent] = code.routine(Routine::Select, &args);
-        let mut blocks: Vec<_> = (0..).zip(ordered.iter().map(|case| clauses.all[case.clause].block)).collect();
+        let mut blocks: Vec<_> =
+            (0..).zip(ordered.iter().map(|case| clauses.all[case.clause].block)).collect();
         let otherwise = blocks.pop_if(|_| !has_default).map_or(clauses.otherwise(), |(_, last)| last);
         code.dispatch_integers(Typed { value: chosen, ty: TypeId::INT }, blocks, otherwise);
         was_sent

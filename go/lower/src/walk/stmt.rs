@@ -35,7 +35,10 @@ impl Walker<'_> {
         }
         self.at(node);
         let syntax = self.file[node];
-        self.code.cost += u32::from(!matches!(syntax, Node::Empty | Node::Block { .. } | Node::ExprStmt(_) | Node::DeclStmt(_) | Node::If { .. }));
+        self.code.cost += u32::from(!matches!(
+            syntax,
+            Node::Empty | Node::Block { .. } | Node::ExprStmt(_) | Node::DeclStmt(_) | Node::If { .. }
+        ));
         match syntax {
             Node::Empty => {}
             Node::Block { stmts, .. } => self.statements(stmts),
@@ -45,7 +48,9 @@ impl Walker<'_> {
                 self.code.run(Routine::Send, &args);
             }
             Node::DeclStmt(declarations) => {
-                self.list(declarations).iter().for_each(|&declaration| self.variable_declaration(declaration));
+                self.list(declarations)
+                    .iter()
+                    .for_each(|&declaration| self.variable_declaration(declaration));
             }
             Node::Assign { lhs, rhs, .. } => self.assignment(node, self.list(lhs), self.list(rhs)),
             Node::OpAssign { op, lhs, rhs } => self.update(node, op, lhs, rhs),
@@ -76,7 +81,8 @@ impl Walker<'_> {
             _ if self.called_builtin(node).is_some() => drop(self.call(node)),
             _ => {
                 let call = self.prepare_call(node);
-                let never_returns = matches!(call.callee, Callee::Function(function) if function.never_returns);
+                let never_returns =
+                    matches!(call.callee, Callee::Function(function) if function.never_returns);
                 self.at(node);
                 self.code.cost += 1;
                 self.make_call(call);

@@ -40,7 +40,9 @@ impl Clauses {
 impl Walker<'_> {
     pub(super) fn clauses(&mut self, node: NodeId, clauses: &[NodeId]) -> Clauses {
         let clause = |&node: &NodeId| {
-            let Node::Clause { cases, body, .. } = self.file[node] else { panic!("the node is not a clause") };
+            let Node::Clause { cases, body, .. } = self.file[node] else {
+                panic!("the node is not a clause")
+            };
             Clause { node, cases: self.list(cases), body, block: self.code.new_block() }
         };
         Clauses { node, all: clauses.iter().map(clause).collect(), after: self.code.new_block() }
@@ -54,7 +56,9 @@ impl Walker<'_> {
                 self.code.cost += 1;
                 enter(self, index);
                 let next = clauses.all.get(index + 1).map_or(clauses.after, |next| next.block);
-                self.within(Target { node: clauses.node, after: clauses.after, next }, |walker| walker.statements(clause.body));
+                self.within(Target { node: clauses.node, after: clauses.after, next }, |walker| {
+                    walker.statements(clause.body)
+                });
                 self.code.jump(clauses.after);
             }
         }
@@ -62,7 +66,9 @@ impl Walker<'_> {
     }
 
     pub(super) fn switch_statement(&mut self, node: NodeId) {
-        let Node::Switch { init, tag, clauses, .. } = self.file[node] else { panic!("the node is not a switch") };
+        let Node::Switch { init, tag, clauses, .. } = self.file[node] else {
+            panic!("the node is not a switch")
+        };
         self.optional_statement(init);
         if !self.code.live {
             return;
@@ -108,7 +114,9 @@ impl Walker<'_> {
         while let (Some(&(case, block)), true) = (cases.first(), self.code.live) {
             let run = cases.iter().take_while(|&&(case, _)| self.body.constant(case).is_some()).count();
             if let Some(known) = known.filter(|_| run > 0) {
-                if let Some(&(_, block)) = cases[..run].iter().find(|&&(case, _)| self.constant_of(case) == Some(known)) {
+                if let Some(&(_, block)) =
+                    cases[..run].iter().find(|&&(case, _)| self.constant_of(case) == Some(known))
+                {
                     return self.code.jump(block);
                 }
                 cases = &cases[run..];
@@ -133,16 +141,21 @@ impl Walker<'_> {
         self.code.cost += cases.len() as u32;
         let constants = cases.iter().filter_map(|&(case, block)| Some((self.constant_of(case)?, block)));
         if tag.ty.is_string() {
-            let texts = constants.filter_map(|(constant, block)| Some((constant.as_bytes()?, block))).collect();
+            let texts =
+                constants.filter_map(|(constant, block)| Some((constant.as_bytes()?, block))).collect();
             return self.code.dispatch_strings(tag.value, texts, otherwise);
         }
-        let number = |constant: Constant| constant.as_i64().map(i128::from).or_else(|| constant.as_u64().map(i128::from));
+        let number = |constant: Constant| {
+            constant.as_i64().map(i128::from).or_else(|| constant.as_u64().map(i128::from))
+        };
         let numbers = constants.filter_map(|(constant, block)| Some((number(constant)?, block))).collect();
         self.code.dispatch_integers(tag, numbers, otherwise);
     }
 
     pub(super) fn type_switch(&mut self, node: NodeId) {
-        let Node::TypeSwitch { init, guard, clauses, .. } = self.file[node] else { panic!("the node is not a type switch") };
+        let Node::TypeSwitch { init, guard, clauses, .. } = self.file[node] else {
+            panic!("the node is not a type switch")
+        };
         let Node::TypeGuard { x, .. } = self.file[guard] else { panic!("the switch has no guard") };
         self.optional_statement(init);
         if !self.code.live {
@@ -190,7 +203,10 @@ impl Walker<'_> {
                         self.code.dispatch_types(word, interface, &std::mem::take(&mut concrete), next);
                         self.code.start(next);
                     }
-                    words[index] = self.code.live.then(|| self.test_interface(word, interface, self.type_of(case), clause.block));
+                    words[index] = self
+                        .code
+                        .live
+                        .then(|| self.test_interface(word, interface, self.type_of(case), clause.block));
                 }
             }
         }

@@ -73,9 +73,11 @@ impl Walker<'_> {
     /// Declares a variable in memory, zeroed unless the caller stores all of it at once.
     pub(super) fn allocate(&mut self, local: LocalId, is_filled: bool) -> Value {
         let (info, ty) = (self.body.local(local), layout(self.local_type(local)));
-        let by_reference = info.address_taken || info.reassigned_after_capture || ty.size() > MAX_CAPTURED_BYTES;
+        let by_reference =
+            info.address_taken || info.reassigned_after_capture || ty.size() > MAX_CAPTURED_BYTES;
         let may_escape = self.is_shared(local) || ty.size() > MAX_IMPLICIT_BYTES;
-        let flags = AllocFlags::DECLARED | if is_filled { AllocFlags::UNINITIALIZED } else { AllocFlags::empty() };
+        let flags =
+            AllocFlags::DECLARED | if is_filled { AllocFlags::UNINITIALIZED } else { AllocFlags::empty() };
         let address = self.code.alloc(ty, flags, if may_escape { storage(ty) } else { Sym::NONE });
         self.bind(local, Place::Memory(address), ty, by_reference);
         address
@@ -89,7 +91,8 @@ impl Walker<'_> {
     }
 
     pub(super) fn bind(&mut self, local: LocalId, place: Place, layout: Ty, by_reference: bool) {
-        self.variables[local.index()] = Variable { place: Some(place), layout, depth: self.frame.depth, by_reference };
+        self.variables[local.index()] =
+            Variable { place: Some(place), layout, depth: self.frame.depth, by_reference };
     }
 
     pub(super) fn charge_declaration(&mut self) {
