@@ -31,7 +31,7 @@ pub fn lower(root: Sym, env: &dyn Env) -> Result<Vec<(Sym, Func)>, Diagnostic> {
             let (body, node) = gust_meta::init::plan(pkg).literal(number);
             Ok(walk::outer_literal(env, root, body, node))
         }
-        Some(item) => Ok(vec![(root, generated::lower(root, item))]),
+        Some(item) => Ok(vec![(root, generated::lower(env, root, item))]),
         None => panic!("{root:?} is not an item"),
     }
 }

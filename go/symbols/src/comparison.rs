@@ -93,11 +93,11 @@ fn closure(ty: TypeId, function: Option<Sym>, for_any_size: Name) -> Sym {
 
 /// The function that compares two values of `ty`, given their addresses; `None` for plain memory of a
 /// size for which the runtime has none.
-pub fn equal_function(ty: TypeId) -> Option<Sym> {
+fn equal_function(ty: TypeId) -> Option<Sym> {
     function(ty, Item::Equal(ty), |[equal, _]| equal)
 }
 
-/// The function that hashes a `ty`, given its address and a seed; `None` as for [`equal_function`].
+/// The function that hashes a `ty`, given its address and a seed; `None` as for comparing.
 pub fn hash_function(ty: TypeId) -> Option<Sym> {
     function(ty, Item::Hash(ty), |[_, hash]| hash)
 }

@@ -12,7 +12,7 @@ mod methods;
 mod spelling;
 mod types;
 
-pub use comparison::{Comparison, comparison, equal_closure, equal_function, hash_closure, hash_function};
+pub use comparison::{Comparison, comparison, equal_closure, hash_closure, hash_function};
 pub use data::{ConstantData, DataId, constant_data, zeros};
 pub use item::{Item, MethodName, func_value, function, function_abi, runtime_function, variable};
 pub use link_name::{link_name, object_link_name, package_prefix};
