@@ -26,7 +26,7 @@ use gust_load::{Graph, PackageIndex};
 use gust_object::SymTable;
 
 pub use gust_cgo::HostOptions;
-pub use timings::{Phase, Timings};
+pub use timings::{Phase, Span, Timings};
 
 /// How one package is compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

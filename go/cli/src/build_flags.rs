@@ -15,6 +15,9 @@ pub const BUILD_FLAGS: &[Flag] = &[
     option("tags", "list", "set more build tags, separated by commas"),
     switch("trimpath", "keep file system paths out of the executable"),
     switch("race", "detect data races"),
+    switch("cover", "count the statements that run"),
+    option("covermode", "mode", "record set, count or atomic"),
+    option("coverpkg", "patterns", "instrument the packages that these match"),
     option("mod", "mode", "treat modules as readonly, vendor or mod"),
     option("modfile", "file", "read this file in place of go.mod"),
     switch("modcacherw", "leave downloaded modules writable"),
@@ -87,6 +90,11 @@ pub fn config(toolchain: &Toolchain, flags: &Flags) -> Result<Config> {
     config.race = flags.is_set("race");
     if config.race && !config.cgo {
         return Err(Failure::usage("go: -race requires cgo; enable cgo by setting CGO_ENABLED=1"));
+    }
+    if crate::coverage::mode(flags)?.is_some() {
+        config.extra_packages.extend(gust_test::COVER_IMPORTS.map(Into::into));
+        config.recorded_flags.insert("-cover", "true".into());
+        config.tests_without_files = true;
     }
     config.trimpath = flags.is_set("trimpath");
     config.module_mode = match flags.text("mod") {

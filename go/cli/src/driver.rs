@@ -4,13 +4,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use gust_base::Diagnostic;
-use gust_build::{LinkOptions, Session};
+use gust_build::{LinkOptions, Phase, Session, Span};
 use gust_load::{Config, Graph, PackageIndex, Toolchain};
 
+use crate::coverage::Coverage;
 use crate::flags::{Flags, split_words};
 use crate::report::{Style, is_interactive, to_stderr};
 use crate::tool_flags::ToolFlags;
-use crate::{Failure, Result, build_flags};
+use crate::{Failure, Result, build_flags, progress, trace};
 
 /// Enough for the compiler's recursion at the parser's limit of nesting. It is only address space.
 const STACK_SIZE: usize = 512 << 20;
@@ -82,6 +83,11 @@ impl Driver {
         }
     }
 
+    /// Instruments packages for coverage, if the flags ask for it.
+    pub fn cover(&self, graph: &mut Graph) -> Result<Option<Coverage>> {
+        self.on_threads(|| Coverage::apply(&self.flags, graph))
+    }
+
     /// Type-checks every package.
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
         let load_time = self.start.elapsed();
@@ -93,7 +99,13 @@ impl Driver {
         let graph: &'static Graph = Box::leak(graph.into());
         let session = self.on_threads(|| Session::new(graph, options));
         let mut build = Build { driver: self, graph, session, load_time, errors: Vec::new() };
-        for errors in self.on_threads(|| session.check()) {
+        if self.flags.text("debug-trace").is_some() {
+            session.timings().record_spans();
+        }
+        let checked =
+            || (0..graph.packages.len()).filter(|&index| session.is_valid(PackageIndex::new(index))).count();
+        let check = || self.on_threads(|| session.check());
+        for errors in progress::during(self.start, "checking", Some(graph.packages.len()), checked, check) {
             build.errors.push((errors.package, build.render(errors.package, &errors.diagnostics)));
         }
         if self.flags.is_set("compile-all") {
@@ -165,7 +177,15 @@ impl Build<'_> {
     /// Compiles what `main` needs, and writes the executable.
     pub fn link(&self, main: PackageIndex, options: &LinkOptions, output: &Path) -> Result {
         self.driver.announce(format_args!("link -o {} {}", output.display(), self.graph[main].import_path));
-        let linked = self.driver.on_threads(|| self.session.link(main, options, output));
+        let link = || self.driver.on_threads(|| self.session.link(main, options, output));
+        let generated = || self.session.timings().count(Phase::Generate);
+        // Tests print while others are being compiled.
+        let label = format!("compiling {}", self.graph[main].import_path);
+        let linked = if self.graph.config.tests && self.graph.roots.len() > 1 {
+            link()
+        } else {
+            progress::during(self.driver.start, &label, None, generated, link)
+        };
         linked.map_err(|diagnostics| Failure::new(self.render(main, &diagnostics).trim_end()))
     }
 
@@ -181,6 +201,9 @@ impl Build<'_> {
             );
             to_stderr(&format!("{load}{}{total}", self.session.timings()));
         }
-        Ok(())
+        let Some(path) = self.driver.flags.text("debug-trace").map(Path::new) else { return Ok(()) };
+        let load = Span { name: "load", thread: 0, start: self.driver.start, duration: self.load_time };
+        trace::write(path, self.driver.start, self.session.timings().spans().chain([load]))
+            .map_err(|error| Failure::io("write", path, &error))
     }
 }

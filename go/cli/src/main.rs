@@ -2,11 +2,14 @@
 
 mod build_flags;
 mod commands;
+mod coverage;
 mod driver;
 mod flags;
 mod process;
+mod progress;
 mod report;
 mod tool_flags;
+mod trace;
 
 use std::fmt;
 

@@ -151,9 +151,9 @@ impl<'a> Assembler<'a> {
     }
 
     fn tests(&mut self, path: Name, plain: PackageIndex) -> Result<Option<Tests>, Rc<[String]>> {
-        let Some(Ok(found)) =
-            self.discovered.get(&path).filter(|found| found.as_ref().is_ok_and(Found::has_tests))
-        else {
+        let config = self.context.config;
+        let is_tested = |found: &&Found| found.has_tests() || config.tests && config.tests_without_files;
+        let Some(found) = self.discovered[&path].as_ref().ok().filter(is_tested) else {
             return Ok(None);
         };
         let differs = !found.tests.files.is_empty() || found.name() == name!("main");
@@ -164,7 +164,8 @@ impl<'a> Assembler<'a> {
         imports.extend(
             external.map(|package| Import { path: self.packages[package.index()].import_path, package }),
         );
-        for path in TEST_MAIN_IMPORTS.into_iter().chain(self.context.implicit_packages()).map(Name::new) {
+        let fixed = TEST_MAIN_IMPORTS.into_iter().chain(self.context.implicit_packages()).map(Name::new);
+        for path in fixed.chain(config.extra_packages.iter().map(|path| Name::new(path))) {
             imports.push(Import { path, package: self.visit(key.import(path))? });
         }
         imports.sort_by_key(|import| import.path.as_bytes());
@@ -184,7 +185,7 @@ impl<'a> Assembler<'a> {
             debug_settings,
             ..plain.without_files()
         };
-        Ok(Some(Tests { internal, external, main: self.add(main) }))
+        Ok(Some(Tests { has_files: found.has_tests(), internal, external, main: self.add(main) }))
     }
 
     fn add(&mut self, package: Package) -> PackageIndex {

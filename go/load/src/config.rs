@@ -44,7 +44,9 @@ pub struct Config {
     pub overlay: Overlay,
     /// Whether to load the tests of the packages that the patterns name.
     pub tests: bool,
-    /// More packages to load, which [`Graph::find`](crate::Graph::find) then finds.
+    /// With `tests`: whether a package without test files gets an empty test too.
+    pub tests_without_files: bool,
+    /// More packages to load, ahead of the others. Each test's main package imports them.
     pub extra_packages: Vec<String>,
     /// `-buildvcs`; `None` is `auto`.
     pub stamp_vcs: Option<bool>,
@@ -90,6 +92,7 @@ impl Config {
             modfile: None,
             overlay: Overlay::default(),
             tests: false,
+            tests_without_files: false,
             extra_packages: Vec::new(),
             stamp_vcs: None,
             recorded_flags: BTreeMap::new(),

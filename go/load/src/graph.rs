@@ -46,6 +46,8 @@ pub struct Root {
 /// The variants that make up a package's test executable.
 #[derive(Clone, Debug)]
 pub struct Tests {
+    /// False only under [`Config::tests_without_files`].
+    pub has_files: bool,
     /// The package with its own test files. It is the plain package if there are none.
     pub internal: PackageIndex,
     /// The `_test` package.

@@ -64,6 +64,17 @@ impl Toolchain {
         command
     }
 
+    /// One of the installation's tools. `go` builds those that it does not ship.
+    pub fn tool(&self, name: &str) -> Command {
+        let shipped = self.goroot.join("pkg/tool/linux_amd64").join(name);
+        if shipped.is_file() {
+            return Command::new(shipped);
+        }
+        let mut go = self.go();
+        go.args(["tool", name]);
+        go
+    }
+
     /// The directory of the standard library's sources.
     pub fn source_root(&self) -> PathBuf {
         self.goroot.join("src")

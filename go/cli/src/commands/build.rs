@@ -99,8 +99,9 @@ pub fn executable_name(package: &Package) -> &'static str {
 }
 
 /// Checks everything, and links those of `outputs` that have no errors.
-fn compile(driver: &Driver, graph: Graph, outputs: &[(PackageIndex, PathBuf)]) -> Result {
+fn compile(driver: &Driver, mut graph: Graph, outputs: &[(PackageIndex, PathBuf)]) -> Result {
     outputs.iter().try_for_each(|(_, output)| check_overwrite(output, driver.flags.text("o").is_some()))?;
+    driver.cover(&mut graph)?;
     let build = driver.check(graph)?;
     let mut outcome = build.report();
     for (main, output) in outputs.iter().filter(|&&(main, _)| build.is_valid(main)) {

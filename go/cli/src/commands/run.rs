@@ -19,7 +19,7 @@ pub fn run(invocation: &Invocation<'_>) -> Result {
     if let Some(test) = patterns.iter().find(|file| file.ends_with("_test.go")) {
         return Err(Failure::new(format!("go: cannot run *_test.go files ({test})")));
     }
-    let graph = driver.load(patterns)?;
+    let mut graph = driver.load(patterns)?;
     let packages =
         graph.roots.iter().filter_map(|root| Some((root.package.clone().ok()?, root.from_wildcard)));
     let candidates: Vec<_> =
@@ -41,6 +41,7 @@ pub fn run(invocation: &Invocation<'_>) -> Result {
             )));
         }
     };
+    driver.cover(&mut graph)?;
     let build = driver.check(graph)?;
     build.report()?;
     let scratch = process::scratch_directory(&driver.toolchain)?;

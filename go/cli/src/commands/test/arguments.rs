@@ -12,6 +12,7 @@ pub const OWN_FLAGS: &[Flag] = &[
     switch("c", "write the test executable, and do not run it"),
     option("o", "output", "keep the test executable in this file or directory"),
     switch("json", "print events as JSON"),
+    option("coverprofile", "file", "write a coverage profile"),
     option("vet", "list", "run go vet with these checks first; by default none run"),
 ];
 
@@ -107,6 +108,7 @@ impl Arguments {
         forwarded.extend(flags.is_set("json").then_some(("v", "test2json")));
         Ok(Self {
             is_cacheable: is_cacheable
+                && flags.text("coverprofile").is_none()
                 && unknown.is_empty()
                 && !patterns.is_empty()
                 && flags.text("exec").is_none(),

@@ -15,10 +15,14 @@ pub use self::arguments::{FORWARDED_FLAGS, OWN_FLAGS};
 use self::output::{InOrder, Sink};
 use super::Invocation;
 use super::build::{check_overwrite, executable_name};
+use crate::coverage::Coverage;
 use crate::driver::{Build, Driver};
 use crate::flags::{Flags, split_words};
 use crate::report::{to_stderr, to_stdout};
 use crate::{Failure, Result, build_flags, process};
+
+/// The directory, within that of a test, for its coverage counters.
+const COUNTERS: &str = "gocoverdir";
 
 pub fn test(invocation: &Invocation<'_>) -> Result {
     let (toolchain, mut flags) = invocation.defaults()?;
@@ -30,7 +34,8 @@ pub fn test(invocation: &Invocation<'_>) -> Result {
     let mut graph = driver.load_leniently(&arguments.patterns)?;
     check_package_count(&graph, &driver.flags, &arguments)?;
     vet(&driver, &arguments)?;
-    driver.on_threads(|| add_main_files(&mut graph));
+    let coverage = driver.cover(&mut graph)?;
+    driver.on_threads(|| add_main_files(&mut graph, coverage.as_ref()));
     let build = driver.check(graph)?;
     let scratch = process::scratch_directory(&driver.toolchain)?;
     let tester = Tester {
@@ -38,10 +43,16 @@ pub fn test(invocation: &Invocation<'_>) -> Result {
         flags: &driver.flags,
         arguments,
         wrapper,
+        coverage,
         scratch: scratch.path(),
         failed: false.into(),
     };
     tester.test_all()?;
+    if let Some((coverage, file)) =
+        tester.coverage.as_ref().zip(driver.flags.text("coverprofile")).filter(|_| !driver.flags.is_set("c"))
+    {
+        coverage.write_profile(&Path::new(driver.flags.get("outputdir").unwrap_or_default()).join(file))?;
+    }
     build.finish()?;
     if !tester.failed.into_inner() {
         return Ok(());
@@ -89,9 +100,13 @@ fn vet(driver: &Driver, arguments: &Arguments) -> Result {
 }
 
 /// Gives each test's main package its source. A test function with a wrong signature fails its root.
-fn add_main_files(graph: &mut Graph) {
+fn add_main_files(graph: &mut Graph, coverage: Option<&Coverage>) {
     use rayon::prelude::*;
-    let source = |root: &Root| Some(gust_test::main_source(graph, root.tests.as_ref()?, None));
+    let source = |root: &Root| {
+        let tests = root.tests.as_ref()?;
+        let report = coverage.map(|coverage| coverage.report_of(root.import_path, tests.has_files));
+        Some(gust_test::main_source(graph, tests, report.as_ref()))
+    };
     let sources: Vec<_> = graph.roots.par_iter().map(source).collect();
     for (root, source) in graph.roots.iter_mut().zip(sources) {
         let (Some(tests), Some(source)) = (&root.tests, source) else { continue };
@@ -109,6 +124,7 @@ struct Tester<'a> {
     flags: &'a Flags,
     arguments: Arguments,
     wrapper: Vec<String>,
+    coverage: Option<Coverage>,
     scratch: &'a Path,
     failed: AtomicBool,
 }
@@ -220,8 +236,24 @@ impl Tester<'_> {
         let path = root.import_path;
         let outcome = match &root.tests {
             _ if !culprit.is_empty() => Err(Failure::reported()),
-            Some(tests) => self.link_and_run(&self.build.graph[tests.internal], tests.main, position, sink),
-            None => {
+            Some(tests) if tests.has_files => {
+                self.link_and_run(&self.build.graph[tests.internal], tests.main, position, sink)
+            }
+            // An empty test gives the profile the package's statements.
+            Some(tests)
+                if !self.flags.is_set("c")
+                    && self.coverage.as_ref().is_some_and(|coverage| coverage.has_statements(path)) =>
+            {
+                let outcome = self.link_and_run(
+                    &self.build.graph[tests.internal],
+                    tests.main,
+                    position,
+                    &mut Sink::Held(Vec::new()),
+                );
+                sink.write(format!("\t{path}\t\tcoverage: 0.0% of statements\n"));
+                outcome
+            }
+            _ => {
                 sink.write(format!("?   \t{path}\t[no test files]\n"));
                 return "skip";
             }
@@ -257,6 +289,7 @@ impl Tester<'_> {
         }
         self.build.link(main, &options, &executable)?;
         let passed = self.flags.is_set("c") || self.run(package, &executable, &work, sink)?;
+        self.coverage.iter().for_each(|coverage| coverage.collect(position, &work.join(COUNTERS)));
         // Hundreds of executables would otherwise fill the temporary directory.
         drop(std::fs::remove_dir_all(work));
         Ok(passed)
@@ -275,7 +308,7 @@ impl Tester<'_> {
         let run = match cached {
             Some(run) => run,
             None => {
-                let command = self.command(package, executable, cache.is_some().then_some(&log));
+                let command = self.command(package, executable, work, cache.is_some().then_some(&log))?;
                 let observe = |bytes: &[u8]| sink.write(if shows_passes { bytes } else { &[] });
                 process::outlive_interrupts();
                 Run::of(command, self.arguments.timeout, observe)
@@ -299,7 +332,13 @@ impl Tester<'_> {
         Ok(run.passed())
     }
 
-    fn command(&self, package: &Package, executable: &Path, log: Option<&PathBuf>) -> std::process::Command {
+    fn command(
+        &self,
+        package: &Package,
+        executable: &Path,
+        work: &Path,
+        log: Option<&PathBuf>,
+    ) -> Result<std::process::Command> {
         let driver = self.build.driver;
         let mut command = process::command_for(&driver.toolchain, &self.wrapper, executable);
         command.current_dir(&package.dir).env("PWD", &package.dir);
@@ -309,9 +348,15 @@ impl Tester<'_> {
             command
                 .arg(format!("-test.fuzzcachedir={}", corpora.join(package.import_path.as_str()).display()));
         }
+        if let Some(coverage) = &self.coverage {
+            let dir = work.join(COUNTERS);
+            command
+                .args(coverage.prepare(&dir).map_err(|error| Failure::io("mkdir", &dir, &error))?)
+                .env("GOCOVERDIR", dir);
+        }
         command.args(&self.arguments.for_executable);
         driver.announce(format_args!("{command:?}"));
-        command
+        Ok(command)
     }
 
     /// The directory whose files a cached result depends on.
