@@ -7,6 +7,7 @@ mod emit;
 mod env;
 mod generated;
 mod layout;
+mod race;
 mod routines;
 mod walk;
 
@@ -17,6 +18,7 @@ use gust_symbols::Item;
 
 pub use env::{Env, Options};
 pub use layout::layout;
+pub use race::finish_race_instrumentation;
 
 /// Lowers the function `root`. It comes first in the result, and its closures follow.
 ///

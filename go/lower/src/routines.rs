@@ -167,4 +167,12 @@ routines! {
     TryReceive = "selectnbrecv" () [I8, I8];
     Select = "selectgo" () [I64, I8];
     Block = "block" () [];
+
+    RaceEnter = "racefuncenter" () [];
+    RaceExit = "racefuncexit" () [];
+    RaceRead = "raceread" () [];
+    RaceWrite = "racewrite" () [];
+    RaceReadRange = "racereadrange" () [];
+    RaceWriteRange = "racewriterange" () [];
+    RaceSelectCase = "selectsetpc" () [];
 }

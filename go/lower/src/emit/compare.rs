@@ -42,11 +42,6 @@ impl Emitter<'_> {
         self.compare(if matches!(op, BinaryOp::Lt | BinaryOp::Gt) { strict } else { loose }, left, right)
     }
 
-    /// Whether the two values of type `ty` are equal.
-    pub fn equal(&mut self, ty: TypeId, left: Place, right: Place) -> Value {
-        Self::short_circuit(self, false, |code, unequal| Some(code.equal_or_leave(ty, left, right, unequal)))
-    }
-
     /// Compares two values of type `ty`. Control may leave for `unequal` if they differ; otherwise the
     /// result says whether they are equal.
     pub fn equal_or_leave(&mut self, ty: TypeId, left: Place, right: Place, unequal: Block) -> Value {
@@ -82,6 +77,10 @@ impl Emitter<'_> {
         if !is_composite {
             let (left, right) = (self.read(left, whole), self.read(right, whole));
             return self.test_simple(tests, ty, left, right);
+        }
+        if self.is_watched() && whole.is_large() {
+            // Reading both tells the race detector.
+            _ = [left, right].map(|place| self.read(place, whole));
         }
         let kind = comparison(ty);
         if kind == Comparison::Memory && whole.is_large() {

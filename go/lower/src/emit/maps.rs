@@ -111,7 +111,7 @@ impl Emitter<'_> {
         let (zero, mut done) = (self.word(0), self.join());
         let is_nil = self.compare_with(Op::Eq, map, 0);
         self.join_if(is_nil, UNLIKELY, &mut done, [zero]);
-        let length = self.load(Ty::I64, map);
+        let length = self.read(Place::Memory(map), Ty::I64);
         self.merge(done, [length])[0]
     }
 

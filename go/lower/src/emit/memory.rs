@@ -2,11 +2,12 @@
 
 use gust_base::{Name, name};
 use gust_object::Sym;
-use gust_ssa::{AllocFlags, Op, Ty, Value};
+use gust_ssa::{AllocFlags, FuncFlags, Op, Ty, Value};
 use gust_types::TypeId;
 
 use super::Emitter;
 use crate::layout::{layout, storage};
+use crate::routines::Routine;
 
 /// No implicit object that is larger stays in the frame.
 pub(crate) const MAX_IMPLICIT_BYTES: u64 = 64 << 10;
@@ -22,7 +23,45 @@ pub(crate) enum Place {
     Memory(Value),
 }
 
+/// What the race detector is told that code does with memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+}
+
 impl Emitter<'_> {
+    /// Whether accesses to memory are reported to the race detector.
+    #[inline]
+    pub fn is_watched(&self) -> bool {
+        self.options.race && !self.func.flags.contains(FuncFlags::NO_RACE)
+    }
+
+    #[inline]
+    fn report_access(&mut self, access: Access, address: Value, ty: Ty) {
+        if !self.is_watched() {
+            return;
+        }
+        let root = &self.func[self.func.address_root(address)];
+        if root.op == Op::Alloc && root.sym == Sym::NONE {
+            return;
+        }
+        if ty.is_aggregate() {
+            let size = self.word_of(ty.size());
+            self.report_range(access, address, size);
+        } else {
+            self.run(if access == Access::Read { Routine::RaceRead } else { Routine::RaceWrite }, &[address]);
+        }
+    }
+
+    /// Tells the race detector, if there is one, of an access to `size` bytes.
+    pub(super) fn report_range(&mut self, access: Access, address: Value, size: Value) {
+        if self.is_watched() {
+            let routine =
+                if access == Access::Read { Routine::RaceReadRange } else { Routine::RaceWriteRange };
+            self.run(routine, &[address, size]);
+        }
+    }
     /// Panics if `pointer` is nil.
     pub fn check_nil(&mut self, pointer: Value) {
         let is_known = matches!(self.func[pointer].op, Op::Alloc | Op::Addr | Op::Offset | Op::GetG)
@@ -44,7 +83,10 @@ impl Emitter<'_> {
         match place {
             Place::Value(value) => value,
             Place::Memory(_) if ty.is_aggregate() && ty.size() == 0 => self.zero(ty),
-            Place::Memory(address) => self.load(ty, address),
+            Place::Memory(address) => {
+                self.report_access(Access::Read, address, ty);
+                self.load(ty, address)
+            }
         }
     }
 
@@ -53,6 +95,7 @@ impl Emitter<'_> {
     pub fn write(&mut self, address: Value, value: Value) {
         let ty = self.ty(value);
         if ty.size() != 0 {
+            self.report_access(Access::Write, address, ty);
             let descriptor = if ty.is_large() && ty.has_pointers() { storage(ty) } else { Sym::NONE };
             self.inst(Op::Store, Ty::VOID, 0, descriptor, &[address, value]);
         }

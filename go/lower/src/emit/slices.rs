@@ -3,6 +3,7 @@
 use gust_ssa::{AllocFlags, Bounds, Op, Ty, Value};
 use gust_types::{TypeId, TypeKind};
 
+use super::memory::Access;
 use super::{EVEN, Emitter, LIKELY, MAX_IMPLICIT_BYTES, UNLIKELY};
 use crate::layout::{layout, storage};
 use crate::routines::Routine;
@@ -256,6 +257,8 @@ impl Emitter<'_> {
             self.run(Routine::MovePointers, &[descriptor, to, count, from, count]);
         } else {
             let size = self.scale(count, element.size());
+            self.report_range(Access::Read, from, size);
+            self.report_range(Access::Write, to, size);
             self.run(Routine::Move, &[to, from, size]);
         }
     }
@@ -265,6 +268,7 @@ impl Emitter<'_> {
         let any = self.compare_with(Op::Ne, count, 0);
         self.when(any, EVEN, |code| {
             let size = code.scale(count, element.size());
+            code.report_range(Access::Write, data, size);
             code.run(
                 if element.has_pointers() { Routine::ClearPointers } else { Routine::Clear },
                 &[data, size],

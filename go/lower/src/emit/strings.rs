@@ -51,12 +51,6 @@ impl Emitter<'_> {
         self.op(Op::Make, Ty::STRING, &parts)
     }
 
-    /// A slice that shares the bytes of a string, and must only be read.
-    pub fn borrow_as_bytes(&mut self, string: Value) -> Value {
-        let [data, length] = self.parts(string);
-        self.make_header(data, length, length)
-    }
-
     pub(super) fn slice_to_string(&mut self, slice: Value, elem: TypeId) -> Value {
         let buffer = self.scratch(Ty::I8, BUFFER_LENGTH);
         if elem.size() != 1 {

@@ -123,6 +123,7 @@ impl Walker<'_> {
         match (self.body.meaning(target), self.file[source]) {
             (Meaning::Declares(local), _) => return self.declare_in_place(local, source),
             (Meaning::Blank, _) => return false,
+            _ if self.code.is_watched() && !self.is_header_data(target) => return false,
             (Meaning::Local(local), _) if !self.is_shared(local) => return false,
             (_, Node::Call { .. }) if self.called_builtin(source) == Some(Builtin::Append) => {
                 if !self.is_same(target, self.arguments(source)[0]) {
@@ -130,7 +131,7 @@ impl Walker<'_> {
                 }
                 let (_, appended) = self.append_operands(source, false);
                 let (home, ty) = (self.target_address(target), layout(self.type_of(source)));
-                let slice = self.code.load(ty, home);
+                let slice = self.code.read(Place::Memory(home), ty);
                 self.append(source, slice, appended, Some(home));
             }
             (_, Node::Slice { x, .. })
@@ -197,7 +198,7 @@ impl Walker<'_> {
             (self.address_of(target), right(self))
         };
         self.at(node);
-        let left = Typed { value: self.code.load(layout(ty), address), ty };
+        let left = Typed { value: self.code.read(Place::Memory(address), layout(ty)), ty };
         let value = self.apply(op, left, right);
         self.code.write(address, value);
         if self.frame.is_benchmark {

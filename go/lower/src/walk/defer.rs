@@ -113,7 +113,7 @@ impl Walker<'_> {
             && census.defers <= MAX_OPEN_DEFERS
             && census.defers * census.returns <= MAX_OPEN_CALLS
             && !self.code.options.no_optimize
-            && !self.code.options.race;
+            && !self.code.is_watched();
         self.function.defers.strategy = if is_open {
             let bits = self.pinned(Ty::I8, AllocFlags::DEFER_BITS);
             let slots = self.pinned(Ty::array(Ty::PTR, census.defers as u64), AllocFlags::DEFER_SLOTS);

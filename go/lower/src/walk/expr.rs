@@ -238,7 +238,7 @@ impl Walker<'_> {
     pub(super) fn transient(&mut self, node: NodeId) -> Value {
         match self.converted(node) {
             Some((operand, from))
-                if is_bytes(from) && self.type_of(node).is_string() && !self.code.options.race =>
+                if is_bytes(from) && self.type_of(node).is_string() && !self.code.is_watched() =>
             {
                 let bytes = self.expr(operand);
                 self.code.borrow_as_string(bytes)

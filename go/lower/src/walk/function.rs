@@ -14,6 +14,7 @@ use super::{Walker, package_of};
 use crate::Env;
 use crate::emit::{Emitter, Place, Values};
 use crate::layout::layout;
+use crate::race::watches_package;
 
 /// What a function literal adds to the cost of inlining the function around it.
 const CLOSURE_COST: u32 = 15;
@@ -84,6 +85,7 @@ pub(super) fn start_function(env: &dyn Env, package: PkgId, name: Name, pos: Pos
     code.func.flags.set(FuncFlags::FIPS, is_fips(path));
     code.func.flags.set(FuncFlags::NO_OPTIMIZE, options.no_optimize);
     code.func.flags.set(FuncFlags::NO_INLINING, options.no_inlining);
+    code.func.flags.set(FuncFlags::NO_RACE, options.race && !watches_package(path));
     code.inlinable = !options.no_inlining;
     code
 }
@@ -100,11 +102,11 @@ pub(crate) fn declared_function(
     let mut code = start_function(env, package, link_name(root), body.file().pos(body.node()));
     code.func.abi = function_abi(obj);
     code.func.reserve(body.nodes().len());
-    for (pragma, flag) in PRAGMA_FLAGS {
-        code.func.flags.set(flag, pragmas.contains(pragma));
+    for (_, flag) in PRAGMA_FLAGS.into_iter().filter(|&(pragma, _)| pragmas.contains(pragma)) {
+        code.func.flags |= flag;
     }
     code.inlinable &=
-        !pragmas.intersects(BARS_INLINING) && !(code.options.race && pragmas.contains(Pragmas::NO_RACE));
+        !(pragmas.intersects(BARS_INLINING) || code.options.race && pragmas.contains(Pragmas::NO_RACE));
     let own_name = match obj.linkname() {
         Some(_) => Name::new(&format!("{}.{}", package_prefix(package), obj.name())),
         None => code.func.name,

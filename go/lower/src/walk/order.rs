@@ -17,6 +17,9 @@ use crate::emit::{Typed, Values};
 /// The elements of a longer literal are evaluated one by one, so that few values are live at once.
 pub(super) const MAX_HOISTED_ELEMENTS: usize = 16;
 
+/// A `Binary`, its operator and its right operand.
+type Link = (NodeId, BinaryOp, NodeId);
+
 pub(super) type Operands = SmallVec<[Typed; 4]>;
 
 impl Walker<'_> {
@@ -114,7 +117,7 @@ impl Walker<'_> {
         &self,
         mut node: NodeId,
         accepts: impl Fn(BinaryOp) -> bool,
-    ) -> (NodeId, SmallVec<[(NodeId, BinaryOp, NodeId); 4]>) {
+    ) -> (NodeId, SmallVec<[Link; 4]>) {
         let mut rest = SmallVec::new();
         while let Node::Binary { op, x, y } = self.file[node]
             && accepts(op)

@@ -136,7 +136,7 @@ impl Walker<'_> {
             return None;
         };
         let body = self.body;
-        (!self.code.options.no_optimize && !self.code.options.race)
+        (!self.code.options.no_optimize && !self.code.is_watched())
             .then_some((self.file[statement], move |node| body.meaning(node) == Meaning::Local(key)))
     }
 

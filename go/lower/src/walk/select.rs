@@ -1,13 +1,13 @@
 //! `select` statements.
 
 use gust_abi::limits::WORD;
-use gust_ssa::{Ty, Value};
+use gust_ssa::{Line, Ty, Value};
 use gust_syntax::{Node, NodeId};
 use gust_types::TypeId;
 
 use super::Walker;
 use super::switch::Clauses;
-use crate::emit::{EVEN, Place, Typed};
+use crate::emit::{EVEN, Emitter, Place, Typed};
 use crate::layout::layout;
 use crate::routines::Routine;
 
@@ -22,6 +22,7 @@ struct Case {
     /// What a receive assigns to.
     targets: &'static [NodeId],
     elem: TypeId,
+    line: Line,
 }
 
 impl Walker<'_> {
@@ -69,7 +70,15 @@ impl Walker<'_> {
             Node::ExprStmt(receive) => (&[][..], receive),
             _ => {
                 let [channel, buffer] = self.send_operands(statement);
-                return Case { clause, channel, buffer, is_send: true, targets: &[], elem: TypeId::VOID };
+                return Case {
+                    clause,
+                    channel,
+                    buffer,
+                    is_send: true,
+                    targets: &[],
+                    elem: TypeId::VOID,
+                    line: self.code.line,
+                };
             }
         };
         let Node::Unary { x, .. } = self.file[self.file.unparen(receive)] else {
@@ -80,7 +89,7 @@ impl Walker<'_> {
         self.at(statement);
         let buffer =
             if targets.is_empty() { self.code.zero(Ty::PTR) } else { self.code.temporary(layout(elem)) };
-        Case { clause, channel, buffer, is_send: false, targets, elem }
+        Case { clause, channel, buffer, is_send: false, targets, elem, line: self.code.line }
     }
 
     /// Goes to the clause of `case` if it is ready, or else to the default. For a receive, gives whether a
@@ -106,11 +115,12 @@ impl Walker<'_> {
         for (position, word) in ordered.iter().flat_map(|case| [case.channel, case.buffer]).enumerate() {
             code.write_at(table, position as u64 * WORD, word);
         }
+        let lines = if code.is_watched() { record_lines(code, &ordered) } else { code.zero(Ty::PTR) };
         let has_default = clauses.all.len() > cases.len();
         let args = [
             table,
             code.temporary(Ty::array(Ty::I16, 2 * count)),
-            code.zero(Ty::PTR),
+            lines,
             code.word(sends.len() as i64),
             code.word(receives.len() as i64),
             code.boolean(!has_default),
@@ -122,4 +132,16 @@ impl Walker<'_> {
         code.dispatch_integers(Typed { value: chosen, ty: TypeId::INT }, blocks, otherwise);
         was_sent
     }
+}
+
+/// An array with an address of code at the line of each case, for the race detector's reports.
+fn record_lines(code: &mut Emitter, cases: &[&Case]) -> Value {
+    let (array, line) = (code.temporary(Ty::array(Ty::I64, cases.len() as u64)), code.line);
+    for (position, case) in cases.iter().enumerate() {
+        code.line = case.line;
+        let entry = code.offset(array, position as u64 * WORD);
+        code.run(Routine::RaceSelectCase, &[entry]);
+    }
+    code.line = line;
+    array
 }
