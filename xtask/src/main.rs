@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod dist;
 mod process;
 mod random;
 mod toolchain;
@@ -19,6 +20,8 @@ enum Task {
     Scale(bench::scale::Options),
     /// Runs Go's own test suites against Gust.
     Conformance(conformance::Options),
+    /// Packs a release archive.
+    Dist(dist::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -27,5 +30,6 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Scale(options) => bench::scale::run(&options),
         Task::Conformance(options) => conformance::run(options),
+        Task::Dist(options) => dist::run(&options),
     }
 }

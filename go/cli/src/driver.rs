@@ -27,8 +27,6 @@ pub struct Driver {
     pub toolchain: Toolchain,
     pub flags: Flags,
     pub config: Config,
-    /// Absent if the user has no cache directory, or has turned the cache off.
-    pub store: Option<gust_cache::Store>,
     tools: ToolFlags,
     threads: rayon::ThreadPool,
     start: Instant,
@@ -46,21 +44,14 @@ pub struct Build<'a> {
 
 impl Driver {
     pub fn new(toolchain: Toolchain, flags: Flags) -> Result<Self> {
-        let config = build_flags::config(&toolchain, &flags)?;
+        let mut config = build_flags::config(&toolchain, &flags)?;
         let tools = ToolFlags::parse(&flags, &config)?;
         let threads = thread_pool(build_flags::parallelism(&flags)?)?;
         let helper = split_words(toolchain.environment.get("GOCACHEPROG")).map_err(Failure::new)?;
         let store = gust_cache::Store::open_default()
             .and_then(|store| store.map(|store| store.with_helper(&helper)).transpose());
-        Ok(Self {
-            toolchain,
-            flags,
-            config,
-            store: store.map_err(Failure::new)?,
-            tools,
-            threads,
-            start: Instant::now(),
-        })
+        config.store = store.map_err(Failure::new)?;
+        Ok(Self { toolchain, flags, config, tools, threads, start: Instant::now() })
     }
 
     /// Runs `work` on the compiler's threads.
@@ -92,7 +83,7 @@ impl Driver {
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
         let load_time = self.start.elapsed();
         let options = gust_build::Options {
-            cache: self.store.clone(),
+            cache: self.config.store.clone(),
             rebuild: self.flags.is_set("a"),
             ..self.tools.apply(&mut graph)?
         };

@@ -48,6 +48,8 @@ pub struct Config {
     pub tests_without_files: bool,
     /// More packages to load, ahead of the others. Each test's main package imports them.
     pub extra_packages: Vec<String>,
+    /// The cache, if there is one. The loader keeps there which modules `go` has selected.
+    pub store: Option<gust_cache::Store>,
     /// `-buildvcs`; `None` is `auto`.
     pub stamp_vcs: Option<bool>,
     /// Flags that an executable records, such as `-ldflags`, each with its value.
@@ -94,6 +96,7 @@ impl Config {
             tests: false,
             tests_without_files: false,
             extra_packages: Vec::new(),
+            store: None,
             stamp_vcs: None,
             recorded_flags: BTreeMap::new(),
         })

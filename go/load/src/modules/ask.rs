@@ -99,14 +99,18 @@ pub(super) fn list(
     config: &Config,
     go_work: Option<&Path>,
     patterns: &[String],
-) -> Result<Answer, Error> {
+) -> Result<Vec<u8>, Error> {
     let mut command =
         go(toolchain, config, &["list", "-e", "-deps", "-json=ImportPath,Dir,DepOnly,Module,Error"]);
     command.env("GOWORK", go_work.unwrap_or(Path::new("off")));
-    let output = output_of(command.args(config.tests.then_some("-test")).arg("--").args(patterns))?;
+    output_of(command.args(config.tests.then_some("-test")).arg("--").args(patterns))
+}
+
+/// Reads the output of [`list`].
+pub(super) fn parse(config: &Config, output: &[u8]) -> Result<Answer, Error> {
     let mut answer = Answer::default();
     let mut modules = HashMap::default();
-    for listed in serde_json::Deserializer::from_slice(&output).into_iter::<ListedPackage>() {
+    for listed in serde_json::Deserializer::from_slice(output).into_iter::<ListedPackage>() {
         let listed =
             listed.map_err(|error| Error(format!("gust: reading the output of go list: {error}")))?;
         let (path, variant) = listed.import_path.split_once(' ').unwrap_or((&listed.import_path, ""));
@@ -167,5 +171,5 @@ pub(super) fn list_at_version(
     if !output.status.success() {
         return Err(Error(String::from_utf8_lossy(&output.stderr).trim_end().into()));
     }
-    Ok((list(toolchain, &config, None, &patterns)?, patterns))
+    Ok((parse(&config, &list(toolchain, &config, None, &patterns)?)?, patterns))
 }

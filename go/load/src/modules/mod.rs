@@ -36,6 +36,9 @@ enum Dependencies {
     Vendor(Vendor),
     Cache(Requirements),
     Unknown,
+    /// What `go` answered to an earlier command, when the module files were the same. The imports may
+    /// have changed since.
+    Remembered(ask::Answer),
     Answered(ask::Answer),
 }
 
@@ -80,7 +83,10 @@ impl Workspace {
         if workspace.is_unusual(toolchain, config) {
             workspace.ask_go(toolchain, config, files, &patterns)?;
         } else {
-            workspace.dependencies = workspace.plain_dependencies(toolchain, config, files);
+            workspace.dependencies = match workspace.plain_dependencies(toolchain, config, files) {
+                Dependencies::Unknown => workspace.recall(toolchain, config, files, &patterns),
+                known => known,
+            };
         }
         Ok((workspace, patterns))
     }
@@ -208,10 +214,58 @@ impl Workspace {
         patterns: &[String],
     ) -> Result<(), Error> {
         let go_work = self.go_work.as_ref().map(|(path, _)| path.as_path());
-        self.dependencies = Dependencies::Answered(ask::list(toolchain, config, go_work, patterns)?);
-        self.needs_go = false.into();
+        let output = ask::list(toolchain, config, go_work, patterns)?;
         files.refresh();
+        if let (Some(store), Dependencies::Unknown | Dependencies::Remembered(_)) =
+            (&config.store, &self.dependencies)
+        {
+            store.put(self.question_key(toolchain, config, files, patterns), &output);
+        }
+        self.dependencies = Dependencies::Answered(ask::parse(config, &output)?);
+        self.needs_go = false.into();
         Ok(())
+    }
+
+    fn recall(
+        &self,
+        toolchain: &Toolchain,
+        config: &Config,
+        files: &Files<'_>,
+        patterns: &[String],
+    ) -> Dependencies {
+        let output = config
+            .store
+            .as_ref()
+            .and_then(|store| store.get(self.question_key(toolchain, config, files, patterns)));
+        output
+            .and_then(|output| ask::parse(config, &output).ok())
+            .map_or(Dependencies::Unknown, Dependencies::Remembered)
+    }
+
+    /// Covers every file that decides which versions are selected, and the question itself.
+    fn question_key(
+        &self,
+        toolchain: &Toolchain,
+        config: &Config,
+        files: &Files<'_>,
+        patterns: &[String],
+    ) -> gust_cache::Key {
+        let mut key = gust_cache::KeyHasher::new("selected modules");
+        key.add_debug((&toolchain.version, toolchain.environment.module_cache(), &config.dir, patterns));
+        key.add_debug((&config.tags, config.tests, config.module_mode));
+        let mains = self.mains.iter().map(|main| (main.module.dir.join("go.mod"), &main.file));
+        for (path, file) in mains.chain(self.go_work.iter().map(|(path, file)| (path.clone(), file))) {
+            let replacements = file.replaces.iter().filter(|(_, to)| to.1.is_empty());
+            let replaced = replacements.map(|(_, to)| path.with_file_name("").join(&to.0).join("go.mod"));
+            let own = config.modfile.as_ref().unwrap_or(&path);
+            for input in [own.clone(), own.with_extension("sum"), own.with_extension("work.sum")]
+                .into_iter()
+                .chain(replaced)
+            {
+                key.add_debug(&input).add(files.read(&input).unwrap_or_default());
+            }
+        }
+        key.finish()
     }
 
     /// The packages that `go` says the patterns name. Until it has been asked, there are none.
@@ -232,7 +286,7 @@ impl Workspace {
         let mut others: Vec<_> = match &self.dependencies {
             Dependencies::Vendor(vendor) => vec![(String::new(), vendor.dir.clone())],
             Dependencies::Cache(requirements) => requirements.outlines().map(entry).collect(),
-            Dependencies::Answered(answer) => {
+            Dependencies::Answered(answer) | Dependencies::Remembered(answer) => {
                 answer.packages.values().flatten().map(|(_, module)| entry(module)).collect()
             }
             Dependencies::None | Dependencies::Unknown => Vec::new(),
@@ -290,6 +344,14 @@ impl Context<'_> {
                 let vendored =
                     vendor.providers.get(path).map(|module| (vendor.dir.join(path), module.clone()));
                 providers.extend(vendored.filter(|(dir, _)| self.files.has_go_files(dir)));
+            }
+            Dependencies::Remembered(answer) => {
+                let remembered = answer.packages.get(path).into_iter().flatten();
+                providers.extend(
+                    remembered
+                        .filter(|(dir, module)| !module.version.is_empty() && self.files.has_go_files(dir))
+                        .cloned(),
+                );
             }
             Dependencies::Cache(requirements) => {
                 for prefix in path.match_indices('/').map(|(at, _)| &path[..at]).chain([path]) {

@@ -301,7 +301,7 @@ impl Tester<'_> {
             || ["v", "json"].iter().any(|name| flags.is_set(name))
             || ["list", "bench", "fuzz"].iter().any(|name| flags.text(name).is_some());
         let record = Record { dir: &package.dir, root: self.input_root(package) };
-        let cache = self.build.driver.store.as_ref().zip(self.result_key(package, executable));
+        let cache = self.build.driver.config.store.as_ref().zip(self.result_key(package, executable));
         let cached = cache.as_ref().and_then(|(store, key)| record.decode(&store.get(*key)?));
         let is_cached = cached.is_some();
         let log = work.join("testlog.txt");
@@ -344,7 +344,7 @@ impl Tester<'_> {
         command.current_dir(&package.dir).env("PWD", &package.dir);
         command.args(log.map(|log| format!("-test.testlogfile={}", log.display()))).arg("-test.paniconexit0");
         if self.flags.text("fuzz").is_some() {
-            let corpora = driver.store.as_ref().map_or(self.scratch, |store| store.dir()).join("fuzz");
+            let corpora = driver.config.store.as_ref().map_or(self.scratch, |store| store.dir()).join("fuzz");
             command
                 .arg(format!("-test.fuzzcachedir={}", corpora.join(package.import_path.as_str()).display()));
         }
@@ -369,7 +369,8 @@ impl Tester<'_> {
         let has_root = package.std || package.module.is_some();
         let bytes = (self.arguments.is_cacheable && has_root && !self.flags.is_set("a"))
             .then(|| std::fs::read(executable).ok())??;
-        let generation = self.build.driver.store.as_ref()?.get(result_generation_key()).unwrap_or_default();
+        let generation =
+            self.build.driver.config.store.as_ref()?.get(result_generation_key()).unwrap_or_default();
         let arguments =
             self.arguments.for_executable.iter().filter(|argument| !argument.starts_with("-test.timeout="));
         Some(
