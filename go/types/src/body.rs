@@ -114,6 +114,8 @@ pub enum Meaning {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Note {
     Value,
+    /// An error was reported.
+    Failed,
     CommaOk,
     SmallInt(i32),
     Constant(u32),
@@ -158,6 +160,11 @@ pub struct Body {
 }
 
 impl Body {
+    pub(crate) fn new(owner: ObjId, file: &'static File, node: NodeId, nodes: NodeRange) -> Self {
+        Self { file, node, nodes, owner, entries: vec![Entry { ty: TypeId::INVALID, note: Note::Value }; nodes.len()],
+        constants: Vec::new(), instances: Vec::new(), selections: Vec::new(), locals: Vec::new(), functions: Vec::new(), references: Vec::new() }
+    }
+
     /// The tree that the nodes belong to.
     #[inline]
     pub fn file(&self) -> &'static File {
@@ -201,7 +208,7 @@ impl Body {
     #[inline]
     pub fn meaning(&self, node: NodeId) -> Meaning {
         match self.note(node) {
-            Note::Value => Meaning::Value,
+            Note::Value | Note::Failed => Meaning::Value,
             Note::CommaOk => Meaning::CommaOk,
             Note::SmallInt(value) => Meaning::Constant(Constant::Int(value.into())),
             Note::Constant(index) => Meaning::Constant(self.constants[index as usize]),

@@ -4,8 +4,6 @@
 //! be valid can be opened without checking it. Every id is `Copy`, and every query can be made from any
 //! thread once [`PkgId::check_declarations`] has returned. The checker does no I/O.
 
-#![allow(dead_code, unused_imports)]
-
 mod body;
 mod check;
 mod constant;

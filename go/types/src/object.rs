@@ -71,7 +71,6 @@ pub(crate) struct Object {
     pub declaration: Option<Declaration>,
     /// For a type parameter, what it belongs to; for a local type, the enclosing top-level declaration.
     pub owner: Option<ObjId>,
-    pub has_pointer_receiver: bool,
     pub type_params: OnceLock<TypeList>,
     pub ty: OnceLock<TypeId>,
     /// The underlying type of a defined type, the constraint of a type parameter or the receiver of a method.
@@ -80,8 +79,12 @@ pub(crate) struct Object {
     pub started: [AtomicBool; 2],
     pub value: OnceLock<Constant>,
     pub methods: OnceLock<Box<Methods>>,
-    /// For a method, the type that declares it.
-    pub base: OnceLock<ObjId>,
+    /// For a method, the type that declares it, and whether the receiver is a pointer.
+    pub base: OnceLock<(ObjId, bool)>,
+    /// The `U` of `type T U`, if that is a defined type.
+    pub defined_from: OnceLock<TypeId>,
+    /// The variables and functions that a constant mentions, as in `len(array)`.
+    pub constant_references: OnceLock<Box<[ObjId]>>,
     pub body: OnceLock<&'static Body>,
 }
 
@@ -98,14 +101,13 @@ impl Object {
             kind,
             declaration,
             owner: None,
-            has_pointer_receiver: false,
             type_params: OnceLock::new(),
             ty: OnceLock::new(),
             second_type: OnceLock::new(),
             started: Default::default(),
             value: OnceLock::new(),
             methods: OnceLock::new(),
-            base: OnceLock::new(),
+            base: OnceLock::new(), defined_from: OnceLock::new(), constant_references: OnceLock::new(),
             body: OnceLock::new(),
         }
     }
@@ -194,6 +196,11 @@ impl ObjId {
         self.enclosing().map_or(0, |function| function.type_params().len())
     }
 
+    /// The type parameters that the declaration itself lists.
+    pub(crate) fn own_type_params(self) -> &'static [TypeId] {
+        &self.type_params().as_slice()[self.implicit_type_params()..]
+    }
+
     /// For a type declared inside a function, the top-level function or variable that contains it.
     pub fn enclosing(self) -> Option<Self> {
         self.data().owner.filter(|_| self.kind() != ObjKind::TypeParam)
@@ -238,13 +245,13 @@ impl ObjId {
 
     /// The defined type that a method belongs to.
     pub fn receiver_base(self) -> Option<Self> {
-        self.data().base.get().copied()
+        self.data().base.get().map(|&(base, _)| base)
     }
 
     /// Whether this is a method with a pointer receiver.
     #[inline]
     pub fn has_pointer_receiver(self) -> bool {
-        self.data().has_pointer_receiver
+        self.data().base.get().is_some_and(|&(_, pointer)| pointer)
     }
 
     /// The methods declared on a defined type, in source order, without blank ones.

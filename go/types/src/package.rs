@@ -55,12 +55,21 @@ pub(crate) struct Contents {
     pub file_scopes: Vec<check::FileScope>,
 }
 
+/// What is noted while bodies are checked, to be looked at when all are.
+#[derive(Default)]
+pub(crate) struct Findings {
+    /// Errors that count only if there are no others.
+    pub late: Vec<Diagnostic>,
+    pub flows: Vec<check::Flow>,
+}
+
 pub(crate) struct Package {
     pub source: PackageSource,
     name: Name,
     imports: Vec<PkgId>,
     pub contents: OnceLock<Contents>,
     pub diagnostics: Mutex<Vec<Diagnostic>>,
+    findings: Mutex<Findings>,
     init_order: OnceLock<Vec<Initializer>>,
     local_types: OnceLock<Vec<(u32, u32)>>,
 }
@@ -87,7 +96,7 @@ impl PkgId {
             name,
             imports,
             contents: OnceLock::new(),
-            diagnostics: Mutex::default(),
+            diagnostics: Mutex::default(), findings: Mutex::default(),
             init_order: OnceLock::new(),
             local_types: OnceLock::new(),
         }))
@@ -130,6 +139,10 @@ impl PkgId {
 
     pub(crate) fn diagnostics(self) -> std::sync::MutexGuard<'static, Vec<Diagnostic>> {
         self.data().diagnostics.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn findings(self) -> std::sync::MutexGuard<'static, Findings> {
+        self.data().findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline]

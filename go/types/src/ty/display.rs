@@ -10,10 +10,8 @@ use crate::{ObjId, PkgId};
 pub(crate) struct Spelling {
     /// Names of this package go unqualified.
     pub from: Option<PkgId>,
-    /// Aliases are not kept in types, so the writer's habit is taken from the source.
-    pub byte: bool,
-    pub rune: bool,
-    pub empty_interface: bool,
+    /// Aliases are not kept in types, so the words that this file uses decide between `byte` and `uint8`.
+    pub file: Option<gust_base::FileId>,
 }
 
 /// Types share their parts, so their text can be exponentially long; it is cut short after this many parts.
@@ -26,6 +24,10 @@ struct Printer {
 }
 
 impl Spelling {
+    fn uses(self, word: &str) -> bool {
+        self.file.is_none_or(|file| memchr::memmem::find(&file.source().text, word.as_bytes()).is_some())
+    }
+
     fn print(self, print: impl FnOnce(&mut Printer)) -> String {
         let mut printer = Printer { spelling: self, text: String::new(), parts: 0 };
         print(&mut printer);
@@ -87,9 +89,9 @@ impl Printer {
         self.parts += 1;
         match *ty.kind() {
             _ if self.parts > MAX_PARTS => self.put('…'),
-            _ if ty == TypeId::BYTE && self.spelling.byte => self.put("byte"),
-            _ if ty == TypeId::RUNE && self.spelling.rune => self.put("rune"),
-            _ if ty == TypeId::ANY && !self.spelling.empty_interface => self.put("any"),
+            _ if ty == TypeId::BYTE && !self.spelling.uses("uint8") => self.put("byte"),
+            _ if ty == TypeId::RUNE && !self.spelling.uses("int32") => self.put("rune"),
+            _ if ty == TypeId::ANY && !self.spelling.uses("interface{}") => self.put("any"),
             TypeKind::Basic(basic) => self.put(basic.name()),
             TypeKind::Pointer(elem) => self.prefixed('*', elem),
             TypeKind::Slice(elem) => self.prefixed("[]", elem),
@@ -192,6 +194,6 @@ impl Printer {
 
 impl fmt::Display for TypeId {
     fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&Spelling::default().ty(*self))
+        formatter.write_str(&crate::check::current_spelling().ty(*self))
     }
 }

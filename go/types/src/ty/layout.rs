@@ -141,7 +141,10 @@ impl TypeId {
             }
         }
         IN_PROGRESS.with_borrow_mut(|stack| stack.push(self));
-        let mut layout = self.underlying().layout();
+        let underlying = self.underlying();
+        // Going by the type that it is defined from puts that on the path of a cycle.
+        let source = obj.data().defined_from.get().filter(|_| underlying != Self::INVALID && self == origin);
+        let mut layout = source.unwrap_or(&underlying).layout();
         IN_PROGRESS.with_borrow_mut(Vec::pop);
         let path = obj.package().map_or("", |pkg| pkg.path().as_str());
         if obj.name() == name!("nih") && path == "internal/runtime/sys" {

@@ -124,24 +124,23 @@ impl Levels {
 
     /// Moves one level down, and says whether there is anything there.
     fn descend(&mut self) -> bool {
+        // All instances of a generic type have members of the same names.
+        let origin = |ty: TypeId| ty.named().map_or(ty, |(obj, _)| obj.ty());
         self.depth += 1;
         let mut next = SmallVec::<[Embedding; 4]>::new();
         for inner in self.current.iter().flat_map(Embedding::embedded) {
-            if self.depth <= Self::UNTRACKED_DEPTHS || self.seen.insert(inner.ty) {
+            if self.depth <= Self::UNTRACKED_DEPTHS || self.seen.insert(origin(inner.ty)) {
                 next.push(inner);
-            } else if let Some(twin) = next.iter_mut().find(|twin| twin.ty == inner.ty) {
+            } else if let Some(twin) = next.iter_mut().find(|twin| origin(twin.ty) == origin(inner.ty)) {
                 twin.repeated = true;
             }
         }
         self.current = next;
-        !self.current.is_empty() && self.depth < TypeId::MAX_EMBEDDING_DEPTH
+        !self.current.is_empty()
     }
 }
 
 impl TypeId {
-    /// Ends the search in generic types that embed ever larger instances of themselves, which are refused later.
-    const MAX_EMBEDDING_DEPTH: usize = 10_000;
-
     /// `T` and `true` for an unnamed `*T`; else `self` and `false`.
     #[inline]
     pub fn strip_pointer(self) -> (Self, bool) {

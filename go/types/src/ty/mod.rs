@@ -366,6 +366,24 @@ impl TypeId {
         self.underlying() == Self::ANY
     }
 
+    /// The declaration of a type parameter.
+    pub(crate) fn as_param(self) -> Option<ObjId> {
+        if let TypeKind::Param(param) = *self.kind() { Some(param) } else { None }
+    }
+
+    /// Whether values can have the type, as far as can be told without resolving a declaration.
+    #[inline]
+    pub(crate) fn is_known_not_to_be_constraint(self) -> bool {
+        match self.kind() {
+            TypeKind::Named { .. } => match self.data().underlying.load(Ordering::Acquire) {
+                UNKNOWN => false,
+                underlying => Self(underlying).is_known_not_to_be_constraint(),
+            },
+            TypeKind::Interface(interface) => interface.is_method_set(),
+            _ => true,
+        }
+    }
+
     /// Whether this is a type parameter.
     #[inline]
     pub fn is_param(self) -> bool {

@@ -1,0 +1,119 @@
+//! Resolving facts about objects on demand, and reporting the cycles that this runs into.
+//!
+//! Naming a defined type needs nothing of its declaration, so a legal cycle never comes back to a fact
+//! that is under way; one that does is an error. Checks that look inside types wait until nothing is under way.
+
+use std::cell::RefCell;
+use std::sync::atomic::Ordering;
+
+use gust_syntax::{Node, NodeRange};
+
+use super::{Checker, Site};
+use crate::{ObjId, ObjKind, TypeId};
+
+/// The longest chain of declarations in which each needs the next. It keeps the stack within 256 MB.
+const MAX_CHAIN: usize = 20_000;
+
+/// Something to be known about an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fact {
+    /// Its type, and its value if it is a constant.
+    Type,
+    /// The underlying type of a defined type, the constraint of a type parameter, or the receiver of a method.
+    SecondType,
+}
+
+#[derive(Default)]
+struct Agenda {
+    under_way: Vec<(ObjId, Fact)>,
+    deferred: Vec<Box<dyn FnOnce()>>,
+}
+
+thread_local! {
+    static AGENDA: RefCell<Agenda> = RefCell::default();
+}
+
+pub(super) fn is_idle() -> bool {
+    AGENDA.with_borrow(|agenda| agenda.under_way.is_empty())
+}
+
+pub(super) fn defer(check: Box<dyn FnOnce()>) {
+    AGENDA.with_borrow_mut(|agenda| agenda.deferred.push(check));
+}
+
+/// Works out a fact that is not known yet; `None` if it depends on itself.
+#[cold]
+pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
+    let declaration = *obj.declaration()?;
+    if obj.data().started[fact as usize].load(Ordering::Relaxed) {
+        let cycle = AGENDA.with_borrow(|agenda| {
+            let start = agenda.under_way.iter().rposition(|&other| other == (obj, fact))?;
+            Some(agenda.under_way[start..].iter().map(|&(obj, _)| obj).collect::<Vec<_>>())
+        })?;
+        report_cycle(&cycle);
+        return None;
+    }
+    let owner = if obj.kind() == ObjKind::TypeParam { obj.data().owner? } else { obj };
+    let at = *owner.declaration()?;
+    let nodes = match at.file[at.node] {
+        Node::Func { ty, .. } => NodeRange { end: ty.index() as u32 + 1, ..at.nodes() },
+        _ => at.nodes(),
+    };
+    let too_deep = AGENDA.with_borrow(|agenda| agenda.under_way.len() >= MAX_CHAIN);
+    Some(establish(obj, fact, || {
+        let mut checker = Checker::new(owner, at, nodes);
+        if too_deep {
+            error!(checker, declaration.name, "more than {MAX_CHAIN} declarations in a chain depend on each other");
+            return TypeId::INVALID;
+        }
+        let ty = checker.fact(obj, &declaration, fact);
+        checker.report_unused_variables();
+        ty
+    }))
+}
+
+/// Records what `work` gives as a fact, which counts as under way meanwhile.
+pub(super) fn establish(obj: ObjId, fact: Fact, work: impl FnOnce() -> TypeId) -> TypeId {
+    let data = obj.data();
+    data.started[fact as usize].store(true, Ordering::Relaxed);
+    AGENDA.with_borrow_mut(|agenda| agenda.under_way.push((obj, fact)));
+    let ty = work();
+    let slot = if fact == Fact::Type { &data.ty } else { &data.second_type };
+    slot.get_or_init(|| ty);
+    let ready = AGENDA.with_borrow_mut(|agenda| {
+        agenda.under_way.pop();
+        if agenda.under_way.is_empty() { std::mem::take(&mut agenda.deferred) } else { Vec::new() }
+    });
+    ready.into_iter().for_each(|check| check());
+    ty
+}
+
+/// Reports that each of `cycle` refers to the next, and the last to the first.
+pub(crate) fn report_cycle(cycle: &[ObjId]) {
+    let mut cycle = cycle.to_vec();
+    cycle.dedup();
+    // A generic type of another package can be on the cycle, but the cycle is that of the newest package.
+    let Some(pkg) = cycle.iter().filter_map(|obj| obj.package()).max() else { return };
+    let place = |obj: ObjId| obj.declaration().map(|at| (obj.package() != Some(pkg), at.file_index, at.file.offset(at.name)));
+    let first = (0..cycle.len()).min_by_key(|&index| place(cycle[index])).unwrap_or(0);
+    cycle.rotate_left(first);
+    let (obj, name) = (cycle[0], cycle[0].name());
+    let Some(at) = obj.declaration() else { return };
+    let is_value = |obj: &ObjId| matches!(obj.kind(), ObjKind::Const | ObjKind::Var);
+    let (heading, joint) = match obj.kind() {
+        _ if cycle.iter().all(is_value) => return super::init_order::report_cycle(&cycle),
+        ObjKind::Type | ObjKind::Alias | ObjKind::TypeParam => ("invalid recursive type", ""),
+        _ => ("invalid cycle in declaration", " of"),
+    };
+    let message = match cycle.len() {
+        1 => format!("{heading}: {name} refers to itself"),
+        _ => format!("{heading}{joint} {name}{}", describe_steps(&cycle)),
+    };
+    Site::new(pkg, at.file).error(at.name, message);
+}
+
+/// One line for each step of a cycle.
+pub(super) fn describe_steps(cycle: &[ObjId]) -> String {
+    let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+    steps.filter_map(|(obj, next)| Some(format!("\n\t{}: {} refers to {}", obj.pos()?.position(), obj.name(), next.name()))).collect()
+}
