@@ -155,14 +155,27 @@ pub struct Body {
     pub(crate) locals: Vec<Local>,
     /// In order of their nodes.
     pub(crate) functions: Vec<Function>,
+    pub(crate) local_types: Vec<ObjId>,
     /// Each mention of a variable, function or method of the same package.
     pub(crate) references: Vec<(NodeId, ObjId)>,
 }
 
 impl Body {
     pub(crate) fn new(owner: ObjId, file: &'static File, node: NodeId, nodes: NodeRange) -> Self {
-        Self { file, node, nodes, owner, entries: vec![Entry { ty: TypeId::INVALID, note: Note::Value }; nodes.len()],
-        constants: Vec::new(), instances: Vec::new(), selections: Vec::new(), locals: Vec::new(), functions: Vec::new(), references: Vec::new() }
+        Self {
+            file,
+            node,
+            nodes,
+            owner,
+            entries: vec![Entry { ty: TypeId::INVALID, note: Note::Value }; nodes.len()],
+            constants: Vec::new(),
+            instances: Vec::new(),
+            selections: Vec::new(),
+            locals: Vec::new(),
+            functions: Vec::new(),
+            local_types: Vec::new(),
+            references: Vec::new(),
+        }
     }
 
     /// The tree that the nodes belong to.

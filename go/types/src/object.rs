@@ -107,7 +107,9 @@ impl Object {
             started: Default::default(),
             value: OnceLock::new(),
             methods: OnceLock::new(),
-            base: OnceLock::new(), defined_from: OnceLock::new(), constant_references: OnceLock::new(),
+            base: OnceLock::new(),
+            defined_from: OnceLock::new(),
+            constant_references: OnceLock::new(),
             body: OnceLock::new(),
         }
     }
@@ -162,6 +164,11 @@ impl ObjId {
         self.declaration().map(|at| at.file.pos(at.name))
     }
 
+    /// The file index and offset of the declared name, which order a package's objects.
+    pub(crate) fn place(self) -> Option<(u32, u32)> {
+        self.declaration().map(|at| (at.file_index, at.file.offset(at.name)))
+    }
+
     /// The type of a value, or the type that a type name denotes. For a method it is the signature
     /// without the receiver. That of a generic function is in terms of its [`Self::type_params`].
     #[inline]
@@ -210,8 +217,7 @@ impl ObjId {
     /// such types of the package.
     pub fn local_number(self) -> Option<u32> {
         self.enclosing()?;
-        let at = self.declaration()?;
-        let place = (at.file_index, at.file.offset(at.name));
+        let place = self.place()?;
         Some(self.package()?.local_types().partition_point(|&other| other <= place) as u32)
     }
 

@@ -96,7 +96,8 @@ impl PkgId {
             name,
             imports,
             contents: OnceLock::new(),
-            diagnostics: Mutex::default(), findings: Mutex::default(),
+            diagnostics: Mutex::default(),
+            findings: Mutex::default(),
             init_order: OnceLock::new(),
             local_types: OnceLock::new(),
         }))
@@ -211,6 +212,14 @@ impl PkgId {
     pub fn go_minor_version(self, file: &File) -> u32 {
         // Build constraints chose versions before they could change the language.
         file.go_minor_version.map_or(self.data().source.go_minor_version, |version| version.max(21))
+    }
+
+    /// The type inside a function whose [`ObjId::local_number`] is `number`.
+    pub fn local_type(self, number: u32) -> Option<ObjId> {
+        let place = *self.local_types().get(number.checked_sub(1)? as usize)?;
+        let after = self.objects().partition_point(|obj| obj.place() < Some(place));
+        let body = self.objects()[after.checked_sub(1)?].body()?;
+        body.local_types.iter().copied().find(|obj| obj.place() == Some(place))
     }
 
     /// The file index and offset of each defined type inside a function, in order.

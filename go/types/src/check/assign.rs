@@ -63,19 +63,29 @@ impl Checker {
         self.assign_across_types(x, target, context)
     }
 
-    fn assign_across_types(&mut self, mut x: Operand, target: TypeId, context: &dyn Display) -> Option<Operand> {
+    fn assign_across_types(
+        &mut self,
+        mut x: Operand,
+        target: TypeId,
+        context: &dyn Display,
+    ) -> Option<Operand> {
         if target == TypeId::INVALID {
             return None;
         }
         if matches!(x.mode, Mode::GenericFunction(..)) {
-            x = if target.signature().is_some() { self.infer_from_target(x, Some(target)) } else { self.without_type_params(x) }?;
+            x = if target.signature().is_some() {
+                self.infer_from_target(x, Some(target))
+            } else {
+                self.without_type_params(x)
+            }?;
         }
         if x.ty.is_untyped() {
             let wanted = if target.is_interface() && !x.is_nil() { x.ty.default_type() } else { target };
             x = self.adapt_in(x, wanted, context)?;
         }
         if !x.ty.is_assignable_to(target) {
-            let reason = x.ty.explain_unassignable(target).map(|reason| format!(": {reason}")).unwrap_or_default();
+            let reason =
+                x.ty.explain_unassignable(target).map(|reason| format!(": {reason}")).unwrap_or_default();
             if !x.ty.has_invalid() && !target.has_invalid() {
                 error!(self, x, "cannot use {x} as {target} value in {context}{reason}");
             }
@@ -106,7 +116,12 @@ impl Checker {
     }
 
     /// The type of a variable that starts as `x`; `None` after an error.
-    pub(super) fn initialize(&mut self, declared: Option<TypeId>, x: Option<Operand>, context: &dyn Display) -> Option<TypeId> {
+    pub(super) fn initialize(
+        &mut self,
+        declared: Option<TypeId>,
+        x: Option<Operand>,
+        context: &dyn Display,
+    ) -> Option<TypeId> {
         match declared {
             Some(ty) => self.assign(x?, ty, context).map(|_| ty),
             None => self.with_default_type(x?, context).map(|x| x.ty),
@@ -155,7 +170,12 @@ impl Checker {
                 let (variables, values) = (measure(count, "variable"), measure(values.len(), "value"));
                 match *nodes {
                     [only] if let Node::Call { fun, .. } = self.file[self.file.unparen(only)] => {
-                        error!(self, at, "assignment mismatch: {variables} but {} returns {values}", self.file.text(fun));
+                        error!(
+                            self,
+                            at,
+                            "assignment mismatch: {variables} but {} returns {values}",
+                            self.file.text(fun)
+                        );
                     }
                     _ => error!(self, at, "assignment mismatch: {variables} but {values}"),
                 }
@@ -186,7 +206,10 @@ impl Checker {
             _ if matches!(x.mode, Mode::Variable | Mode::MapIndex) => Some(x.ty),
             Node::Selector { x: base, .. }
                 if let Node::Index { x: map, .. } = self.file[self.file.unparen(base)]
-                    && matches!(self.body.type_of(map).core().map(TypeId::kind), Some(TypeKind::Map { .. })) =>
+                    && matches!(
+                        self.body.type_of(map).core().map(TypeId::kind),
+                        Some(TypeKind::Map { .. })
+                    ) =>
             {
                 fail!(self, x, "cannot assign to struct field {text} in map")
             }
@@ -195,10 +218,18 @@ impl Checker {
     }
 
     /// Assigns `x` to the operand `node`.
-    pub(super) fn store(&mut self, node: NodeId, destination: Destination, x: Option<Operand>, context: &dyn Display) {
+    pub(super) fn store(
+        &mut self,
+        node: NodeId,
+        destination: Destination,
+        x: Option<Operand>,
+        context: &dyn Display,
+    ) {
         let stored = match destination {
             Destination::Blank => {
-                let ty = self.initialize(None, x, &format_args!("{context} to _ identifier")).unwrap_or(TypeId::INVALID);
+                let ty = self
+                    .initialize(None, x, &format_args!("{context} to _ identifier"))
+                    .unwrap_or(TypeId::INVALID);
                 self.record(self.file.unparen(node), ty, Note::Blank);
                 return self.record(node, ty, Note::Blank);
             }
@@ -233,7 +264,13 @@ impl Checker {
                 continue;
             };
             let declared = self.scopes.lookup_in_block(name).map(|(_, declared)| declared);
-            let is_repeated = |declared| declared >= lhs[0] || lhs.iter().take_while(|&&other| other < ident).any(|&other| self.file.as_ident(other) == Some(name));
+            let is_repeated = |declared| {
+                declared >= lhs[0]
+                    || lhs
+                        .iter()
+                        .take_while(|&&other| other < ident)
+                        .any(|&other| self.file.as_ident(other) == Some(name))
+            };
             if declared.is_some_and(is_repeated) {
                 error!(self, ident, "{name} repeated on left side of :=");
                 needs_new_variable = false;

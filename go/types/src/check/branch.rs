@@ -47,7 +47,12 @@ pub(super) struct Jumps {
 
 impl Checker {
     /// Runs `check` on the inside of a loop, switch or select, and also says whether a `break` leaves that.
-    pub(super) fn breakable<T>(&mut self, node: NodeId, label: Option<Name>, check: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+    pub(super) fn breakable<T>(
+        &mut self,
+        node: NodeId,
+        label: Option<Name>,
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> (T, bool) {
         self.frame().jumps.enclosing.push(Breakable { node, label, is_left: false });
         let result = self.in_block(check);
         (result, self.frame().jumps.enclosing.pop().is_some_and(|statement| statement.is_left))
@@ -56,14 +61,21 @@ impl Checker {
     pub(super) fn declare_label(&mut self, statement: NodeId, ident: NodeId, position: Position) {
         let name = self.file.name(ident);
         if !is_blank(name)
-            && let Err(taken) = self.frame().jumps.labels.try_insert(name, Label { statement, ident, position, used: false })
+            && let Err(taken) =
+                self.frame().jumps.labels.try_insert(name, Label { statement, ident, position, used: false })
         {
             let other = taken.entry.get().ident;
             error!(self, ident, "label {name} already defined at {}", self.file.pos(other).position());
         }
     }
 
-    pub(super) fn branch(&mut self, node: NodeId, kind: BranchKind, label: Option<NodeId>, position: Position) {
+    pub(super) fn branch(
+        &mut self,
+        node: NodeId,
+        kind: BranchKind,
+        label: Option<NodeId>,
+        position: Position,
+    ) {
         if kind == BranchKind::Fallthrough {
             return position.fallthrough.unwrap_or_else(|message| error!(self, node, "{message}"));
         }
@@ -71,17 +83,22 @@ impl Checker {
         let name = label.map(|label| file.name(label));
         let is_target = |statement: &&mut Breakable| {
             let is_loop = matches!(file[statement.node], Node::For { .. } | Node::Range { .. });
-            (name.is_none() || statement.label == name) && (kind == BranchKind::Break || kind == BranchKind::Continue && is_loop)
+            (name.is_none() || statement.label == name)
+                && (kind == BranchKind::Break || kind == BranchKind::Continue && is_loop)
         };
         match (jumps.enclosing.iter_mut().rfind(is_target), label) {
             (Some(statement), _) => {
                 statement.is_left |= kind == BranchKind::Break;
                 let target = statement.node;
-                name.and_then(|name| jumps.labels.get_mut(&name)).into_iter().for_each(|label| label.used = true);
+                name.and_then(|name| jumps.labels.get_mut(&name))
+                    .into_iter()
+                    .for_each(|label| label.used = true);
                 self.entry(node).note = Note::Target(target);
             }
             (None, Some(label)) => jumps.unresolved.push((node, kind, label)),
-            (None, None) if kind == BranchKind::Break => error!(self, node, "break is not in a loop, switch, or select"),
+            (None, None) if kind == BranchKind::Break => {
+                error!(self, node, "break is not in a loop, switch, or select")
+            }
             (None, None) => error!(self, node, "{kind} is not in a loop"),
         }
     }
@@ -105,7 +122,12 @@ impl Checker {
             if kind != BranchKind::Goto {
                 error!(self, ident, "invalid {kind} label {name}");
             } else if offset < file.offset(block) || node > block {
-                error!(self, ident, "goto {name} jumps into block starting at {}", file.pos(block).position());
+                error!(
+                    self,
+                    ident,
+                    "goto {name} jumps into block starting at {}",
+                    file.pos(block).position()
+                );
             } else if let Some(variable) = last_variable.filter(|&variable| offset < file.offset(variable)) {
                 let (text, at) = (file.text(variable), file.pos(variable).position());
                 error!(self, ident, "goto {name} jumps over declaration of {text} at {at}");

@@ -32,7 +32,17 @@ impl Builtin {
 
     /// Whether a call of it may stand as a statement.
     pub(super) fn is_statement(self) -> bool {
-        matches!(self, Self::Clear | Self::Close | Self::Copy | Self::Delete | Self::Panic | Self::Print | Self::Println | Self::Recover)
+        matches!(
+            self,
+            Self::Clear
+                | Self::Close
+                | Self::Copy
+                | Self::Delete
+                | Self::Panic
+                | Self::Print
+                | Self::Println
+                | Self::Recover
+        )
     }
 }
 
@@ -41,12 +51,24 @@ fn constant(node: NodeId, value: u64, ty: TypeId) -> Operand {
 }
 
 impl Checker {
-    pub(super) fn builtin(&mut self, node: NodeId, builtin: Builtin, nodes: &[NodeId], dots: bool) -> Option<Operand> {
+    pub(super) fn builtin(
+        &mut self,
+        node: NodeId,
+        builtin: Builtin,
+        nodes: &[NodeId],
+        dots: bool,
+    ) -> Option<Operand> {
         let name = builtin.name();
         if dots && builtin != Builtin::Append {
             fail!(self, node, "invalid operation: invalid use of ... with built-in {name}");
         }
-        let prefix = if builtin.is_unsafe() { "unsafe." } else if builtin == Builtin::Clear { "" } else { "built-in " };
+        let prefix = if builtin.is_unsafe() {
+            "unsafe."
+        } else if builtin == Builtin::Clear {
+            ""
+        } else {
+            "built-in "
+        };
         self.site.require(builtin.since(), node, format_args!("{prefix}{name}"));
         let saw_call_before = std::mem::take(&mut self.saw_call);
         let result = self.builtin_call(node, builtin, nodes, dots);
@@ -54,7 +76,13 @@ impl Checker {
         result
     }
 
-    fn builtin_call(&mut self, node: NodeId, builtin: Builtin, nodes: &[NodeId], dots: bool) -> Option<Operand> {
+    fn builtin_call(
+        &mut self,
+        node: NodeId,
+        builtin: Builtin,
+        nodes: &[NodeId],
+        dots: bool,
+    ) -> Option<Operand> {
         let takes_values = !matches!(builtin, Builtin::Make | Builtin::New | Builtin::Offsetof);
         let mut args = SmallVec::<[Operand; 4]>::new();
         for x in if takes_values { self.values(nodes) } else { SmallVec::new() } {
@@ -64,7 +92,11 @@ impl Checker {
         if found < least || found > least && !more {
             let problem = if found < least { "not enough" } else { "too many" };
             let text = self.file.text(node);
-            fail!(self, self.file.pos(node), "invalid operation: {problem} arguments for {text} (expected {least}, found {found})");
+            fail!(
+                self,
+                self.file.pos(node),
+                "invalid operation: {problem} arguments for {text} (expected {least}, found {found})"
+            );
         }
         let no_value = Operand::new(node, Mode::NoValue, TypeId::VOID);
         let value = |ty| Operand::value(node, ty);
@@ -101,13 +133,21 @@ impl Checker {
             Err(reason) => fail!(self, slice, "invalid append: {reason}"),
         };
         match args[1..] {
-            [text] if dots && elem == TypeId::BYTE && text.ty.common(TypeId::string_as_bytes) == Ok(elem.slice_of()) => {
+            [text]
+                if dots
+                    && elem == TypeId::BYTE
+                    && text.ty.common(TypeId::string_as_bytes) == Ok(elem.slice_of()) =>
+            {
                 self.with_default_type(text, context);
             }
             [rest] if dots => _ = self.assign(rest, elem.slice_of(), context),
             _ if dots => {
                 let problem = if args.len() < 2 { "not enough" } else { "too many" };
-                fail!(self, args.get(2).map_or(node, |extra| extra.node), "{problem} arguments in call to append")
+                fail!(
+                    self,
+                    args.get(2).map_or(node, |extra| extra.node),
+                    "{problem} arguments in call to append"
+                )
             }
             ref elements => elements.iter().for_each(|&x| _ = self.assign(x, elem, context)),
         }
@@ -121,7 +161,8 @@ impl Checker {
             Ok(&TypeKind::Slice(elem)) => Ok(elem),
             _ if x.is_nil() => Err("argument must be a slice; have untyped nil".into()),
             _ if x.ty.all(|ty| matches!(view(ty).kind(), TypeKind::Slice(_))) => {
-                let mut elements: Vec<_> = x.ty.terms().iter().filter_map(|term| view(term.ty).elem()).collect();
+                let mut elements: Vec<_> =
+                    x.ty.terms().iter().filter_map(|term| view(term.ty).elem()).collect();
                 elements.dedup();
                 Err(format!("mismatched slice element types {} and {} in {x}", elements[0], elements[1]))
             }
@@ -139,7 +180,11 @@ impl Checker {
         }
         let [a, b] = elements;
         if a != b {
-            fail!(self, to, "invalid copy: arguments {to} and {from} have different element types {a} and {b}");
+            fail!(
+                self,
+                to,
+                "invalid copy: arguments {to} and {from} have different element types {a} and {b}"
+            );
         }
         self.with_default_type(from, &"argument to copy").map(|_| ())
     }
@@ -169,7 +214,11 @@ impl Checker {
 
     fn clear(&self, x: Operand) -> Option<()> {
         if !x.ty.all(|ty| matches!(ty.underlying_kind(), TypeKind::Map { .. } | TypeKind::Slice(_))) {
-            fail!(self, x, "invalid argument: cannot clear {x}: argument must be (or constrained by) map or slice");
+            fail!(
+                self,
+                x,
+                "invalid argument: cannot clear {x}: argument must be (or constrained by) map or slice"
+            );
         }
         Some(())
     }
@@ -185,7 +234,9 @@ impl Checker {
     }
 
     fn delete(&mut self, map: Operand, key: Operand) -> Option<()> {
-        let key_of = |ty: TypeId| if let TypeKind::Map { key, .. } = *ty.underlying_kind() { key } else { TypeId::INVALID };
+        let key_of = |ty: TypeId| {
+            if let TypeKind::Map { key, .. } = *ty.underlying_kind() { key } else { TypeId::INVALID }
+        };
         if !map.ty.all(|ty| key_of(ty) != TypeId::INVALID) {
             fail!(self, map, "invalid argument: {map} is not a map");
         }
@@ -200,21 +251,36 @@ impl Checker {
         let real_value = |x: Operand| x.constant().and_then(Constant::to_real);
         let (x, y) = match (x.ty.is_untyped(), y.ty.is_untyped()) {
             (true, true) if x.constant().is_some() && y.constant().is_some() => {
-                let as_float = |x: Operand| if real_value(x).is_some() { Operand { ty: TypeId::UNTYPED_FLOAT, ..x } } else { x };
+                let as_float = |x: Operand| {
+                    if real_value(x).is_some() { Operand { ty: TypeId::UNTYPED_FLOAT, ..x } } else { x }
+                };
                 (as_float(x), as_float(y))
             }
-            (true, true) => (self.convert_untyped(x, TypeId::FLOAT64)?, self.convert_untyped(y, TypeId::FLOAT64)?),
+            (true, true) => {
+                (self.convert_untyped(x, TypeId::FLOAT64)?, self.convert_untyped(y, TypeId::FLOAT64)?)
+            }
             _ => (self.convert_untyped(x, y.ty)?, self.convert_untyped(y, x.ty)?),
         };
         let ty = match x.ty.underlying() {
-            _ if x.ty != y.ty => fail!(self, x, "invalid operation: {} (mismatched types {} and {})", self.file.text(node), x.ty, y.ty),
+            _ if x.ty != y.ty => fail!(
+                self,
+                x,
+                "invalid operation: {} (mismatched types {} and {})",
+                self.file.text(node),
+                x.ty,
+                y.ty
+            ),
             TypeId::FLOAT32 => TypeId::COMPLEX64,
             TypeId::FLOAT64 => TypeId::COMPLEX128,
             TypeId::UNTYPED_FLOAT => TypeId::UNTYPED_COMPLEX,
             _ => fail!(self, x, "invalid argument: arguments have type {}, expected floating-point", x.ty),
         };
         let parts = real_value(x).zip(real_value(y));
-        Some(Operand::new(node, parts.map_or(Mode::Value, |(a, b)| Mode::Constant(Constant::from_parts(a, b))), ty))
+        Some(Operand::new(
+            node,
+            parts.map_or(Mode::Value, |(a, b)| Mode::Constant(Constant::from_parts(a, b))),
+            ty,
+        ))
     }
 
     fn complex_part(&mut self, node: NodeId, builtin: Builtin, mut x: Operand) -> Option<Operand> {
@@ -228,7 +294,9 @@ impl Checker {
             ty if ty.is_untyped() && parts.is_some() => TypeId::UNTYPED_FLOAT,
             _ => fail!(self, x, "invalid argument: argument has type {}, expected complex type", x.ty),
         };
-        let select = |(real, imaginary): (Real, Real)| Constant::from_real(if builtin == Builtin::Real { real } else { imaginary });
+        let select = |(real, imaginary): (Real, Real)| {
+            Constant::from_real(if builtin == Builtin::Real { real } else { imaginary })
+        };
         Some(Operand::new(node, parts.map(select).map_or(Mode::Value, Mode::Constant), ty))
     }
 
@@ -238,14 +306,25 @@ impl Checker {
             _ if ty.underlying() == TypeId::INVALID => return None,
             Ok(TypeKind::Slice(_)) => 2,
             Ok(TypeKind::Map { .. } | TypeKind::Chan { .. }) => 1,
-            Ok(_) => fail!(self, nodes[0], "invalid argument: cannot make {name}: type must be slice, map, or channel"),
+            Ok(_) => fail!(
+                self,
+                nodes[0],
+                "invalid argument: cannot make {name}: type must be slice, map, or channel"
+            ),
             Err(reason) => fail!(self, nodes[0], "invalid argument: cannot make {name}: {reason}"),
         };
         if !(least..=least + 1).contains(&nodes.len()) {
             let text = self.file.text(node);
-            fail!(self, node, "invalid operation: {text} expects {least} or {} arguments; found {}", least + 1, nodes.len());
+            fail!(
+                self,
+                node,
+                "invalid operation: {text} expects {least} or {} arguments; found {}",
+                least + 1,
+                nodes.len()
+            );
         }
-        let sizes: SmallVec<[_; 2]> = nodes[1..].iter().map(|&size| self.index_value(size, None).flatten()).collect();
+        let sizes: SmallVec<[_; 2]> =
+            nodes[1..].iter().map(|&size| self.index_value(size, None).flatten()).collect();
         if matches!(sizes[..], [Some(len), Some(capacity)] if len > capacity) {
             error!(self, nodes[1], "invalid argument: length and capacity swapped");
         }
@@ -262,7 +341,13 @@ impl Checker {
             let (best, x) = self.match_types(result, arg)?;
             if best.ty != x.ty {
                 let text = self.file.text(x.node);
-                fail!(self, x, "invalid argument: mismatched types {} (previous argument) and {} (type of {text})", best.ty, x.ty);
+                fail!(
+                    self,
+                    x,
+                    "invalid argument: mismatched types {} (previous argument) and {} (type of {text})",
+                    best.ty,
+                    x.ty
+                );
             }
             result = match (best.constant(), x.constant()) {
                 (Some(a), Some(b)) if !b.compare(op, a) => best,
@@ -320,31 +405,46 @@ impl Checker {
             fail!(self, arg, "invalid argument: {text} is not a selector expression")
         };
         let x = self.value(arg)?;
-        let Some(field) = self.body.selection(selector).filter(|selection| selection.kind == SelectionKind::Field) else {
+        let Some(field) =
+            self.body.selection(selector).filter(|selection| selection.kind == SelectionKind::Field)
+        else {
             fail!(self, arg, "invalid argument: {text} is a method value")
         };
         let whole = self.body.type_of(base).pointee().unwrap_or(self.body.type_of(base));
         let (mut ty, mut offset) = (whole, 0_u64);
         for index in field.member.path {
             if ty.pointee().is_some() {
-                fail!(self, arg, "invalid argument: field {} is embedded via a pointer in {whole}", self.file.name(sel));
+                fail!(
+                    self,
+                    arg,
+                    "invalid argument: field {} is embedded via a pointer in {whole}",
+                    self.file.name(sel)
+                );
             }
             offset = offset.saturating_add(*ty.field_offsets().get(index as usize)?);
             ty = ty.fields()[index as usize].ty;
         }
-        if whole.holds_param() { Some(Operand::value(node, TypeId::UINTPTR)) } else { self.size_constant(node, x, offset) }
+        if whole.holds_param() {
+            Some(Operand::value(node, TypeId::UINTPTR))
+        } else {
+            self.size_constant(node, x, offset)
+        }
     }
 
     /// The functions of `unsafe` that go between pointers, slices and strings.
     fn pointer_operation(&mut self, builtin: Builtin, args: &[Operand]) -> Option<TypeId> {
         let (x, context) = (args[0], &format_args!("argument to unsafe.{}", builtin.name()));
         let ty = match (builtin, x.ty.core().map(TypeId::kind)) {
-            (Builtin::Add, _) => self.assign(x, TypeId::UNSAFE_POINTER, context).map(|_| TypeId::UNSAFE_POINTER)?,
+            (Builtin::Add, _) => {
+                self.assign(x, TypeId::UNSAFE_POINTER, context).map(|_| TypeId::UNSAFE_POINTER)?
+            }
             (Builtin::Slice, Some(TypeKind::Pointer(elem))) => elem.slice_of(),
             (Builtin::Slice, _) => fail!(self, x, "invalid argument: {x} is not a pointer"),
             (Builtin::SliceData, Some(TypeKind::Slice(elem))) => elem.pointer_to(),
             (Builtin::SliceData, _) => fail!(self, x, "invalid argument: {x} is not a slice"),
-            (Builtin::String, _) => self.assign(x, TypeId::BYTE.pointer_to(), context).map(|_| TypeId::STRING)?,
+            (Builtin::String, _) => {
+                self.assign(x, TypeId::BYTE.pointer_to(), context).map(|_| TypeId::STRING)?
+            }
             _ => self.assign(x, TypeId::STRING, context).map(|_| TypeId::BYTE.pointer_to())?,
         };
         if let Some(&len) = args.get(1) {

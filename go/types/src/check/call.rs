@@ -9,7 +9,11 @@ use super::operand::{Mode, Operand};
 use crate::{Signature, TypeId};
 
 /// The type that each of `count` arguments is assigned to; `None` if that is not the right number.
-pub(super) fn argument_types(signature: Signature, count: usize, dots: bool) -> Option<SmallVec<[TypeId; 8]>> {
+pub(super) fn argument_types(
+    signature: Signature,
+    count: usize,
+    dots: bool,
+) -> Option<SmallVec<[TypeId; 8]>> {
     let params = signature.params.as_slice();
     match params.split_last() {
         Some((last, fixed)) if signature.variadic && !dots => {
@@ -33,12 +37,18 @@ impl Checker {
         self.saw_call = true;
         let Some(signature) = callee.ty.core().and_then(TypeId::signature) else {
             let culprit = callee.ty.terms().into_iter().find(|term| term.ty.signature().is_none());
-            let reason = culprit.map(|term| format!("{} is not a function", term.ty)).or(callee.ty.common(TypeId::underlying).err())?;
+            let reason = culprit
+                .map(|term| format!("{} is not a function", term.ty))
+                .or(callee.ty.common(TypeId::underlying).err())?;
             fail!(self, callee, "invalid operation: cannot call {callee}: {reason}");
         };
         let results = match self.arguments(node, callee, signature, args, dots) {
             Some(instantiated) => instantiated.results,
-            None if matches!(callee.mode, Mode::GenericFunction(..)) && signature.results.iter().any(TypeId::has_params) => return None,
+            None if matches!(callee.mode, Mode::GenericFunction(..))
+                && signature.results.iter().any(TypeId::has_params) =>
+            {
+                return None;
+            }
             None => signature.results,
         };
         let mode = if results.is_empty() { Mode::NoValue } else { Mode::Value };
@@ -46,7 +56,14 @@ impl Checker {
     }
 
     /// Checks the arguments of a call, and returns the signature with any type arguments filled in.
-    fn arguments(&mut self, node: NodeId, callee: Operand, mut signature: Signature, nodes: &[NodeId], dots: bool) -> Option<Signature> {
+    fn arguments(
+        &mut self,
+        node: NodeId,
+        callee: Operand,
+        mut signature: Signature,
+        nodes: &[NodeId],
+        dots: bool,
+    ) -> Option<Signature> {
         let values = self.values(nodes);
         let name = self.file.text(callee.node);
         let mut args = values.iter().copied().collect::<Option<SmallVec<[Operand; 6]>>>()?;

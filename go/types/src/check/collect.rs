@@ -38,14 +38,22 @@ struct Collector {
 
 pub(crate) fn collect(pkg: PkgId) -> Contents {
     let Some(first) = pkg.files().first() else { return Contents::default() };
-    let mut collector = Collector { site: Site::new(pkg, first), contents: Contents::default(), methods: Vec::new() };
+    let mut collector =
+        Collector { site: Site::new(pkg, first), contents: Contents::default(), methods: Vec::new() };
     collector.contents.scope.reserve(pkg.files().iter().map(|file| file.decls.len()).sum());
     for (file_index, &file) in pkg.files().iter().enumerate() {
         collector.site = Site::new(pkg, file);
         collector.package_clause();
         for (decl_index, decl) in file.decls.iter().enumerate() {
             let (file_index, decl_index) = (file_index as u32, decl_index as u32);
-            collector.declaration(Declaration { file, file_index, decl_index, node: decl.node, name: decl.node, index: 0 });
+            collector.declaration(Declaration {
+                file,
+                file_index,
+                decl_index,
+                node: decl.node,
+                name: decl.node,
+                index: 0,
+            });
         }
     }
     let imports: HashMap<Name, PkgId> = pkg.data().source.imports.iter().copied().collect();
@@ -60,7 +68,10 @@ pub(crate) fn collect(pkg: PkgId) -> Contents {
 }
 
 /// Creates the type parameters of `owner` from each one's `Ident` and constraint.
-pub(super) fn create_type_params(owner: ObjId, params: impl Iterator<Item = (NodeId, NodeId)>) -> Vec<TypeId> {
+pub(super) fn create_type_params(
+    owner: ObjId,
+    params: impl Iterator<Item = (NodeId, NodeId)>,
+) -> Vec<TypeId> {
     let create = |(index, (name, node))| {
         let at = Declaration { node, name, index: index as u32, ..*owner.declaration()? };
         let mut object = Object::new(at.file.name(name), owner.package(), ObjKind::TypeParam, Some(at));
@@ -118,7 +129,10 @@ impl Collector {
         }
         let (version, newest) = (pkg.go_minor_version(file), PkgId::GO_MINOR_VERSION);
         if version > newest {
-            error!(self.site, pos, "file requires newer Go version go1.{version} (application built with go1.{newest})");
+            error!(
+                self.site,
+                pos, "file requires newer Go version go1.{version} (application built with go1.{newest})"
+            );
         }
     }
 
@@ -126,7 +140,8 @@ impl Collector {
         let file = at.file;
         match file[at.node] {
             Node::Const { names, .. } | Node::Var { names, .. } => {
-                let kind = if matches!(file[at.node], Node::Var { .. }) { ObjKind::Var } else { ObjKind::Const };
+                let kind =
+                    if matches!(file[at.node], Node::Var { .. }) { ObjKind::Var } else { ObjKind::Const };
                 for (index, &name) in file[names].iter().enumerate() {
                     let obj = self.add(self.object(kind, Declaration { name, index: index as u32, ..at }));
                     self.declare(obj, name);
@@ -137,7 +152,9 @@ impl Collector {
                 let obj = self.add(self.object(kind, Declaration { name, ..at }));
                 set_type_params(obj, type_param_nodes(file, type_params));
                 if !alias {
-                    obj.data().ty.get_or_init(|| TypeId::intern(TypeKind::Named { obj, args: TypeList::EMPTY }));
+                    obj.data()
+                        .ty
+                        .get_or_init(|| TypeId::intern(TypeKind::Named { obj, args: TypeList::EMPTY }));
                 }
                 self.declare(obj, name);
             }
@@ -192,7 +209,8 @@ impl Collector {
         let mut scope = FileScope::default();
         for (index, import) in self.site.file.imports.iter().enumerate() {
             let is_unsafe = import.path == name!("unsafe");
-            let pkg = if is_unsafe { Some(PkgId::unsafe_package()) } else { packages.get(&import.path).copied() };
+            let pkg =
+                if is_unsafe { Some(PkgId::unsafe_package()) } else { packages.get(&import.path).copied() };
             let last_element = || Name::new(import.path.as_str().rsplit('/').next().unwrap_or_default());
             let name = import.name.or(pkg.map(PkgId::name)).unwrap_or_else(last_element);
             scope.used.push((pkg.is_none() || is_blank(name) || name == name!("init")).into());
@@ -200,7 +218,11 @@ impl Collector {
                 self.missing_import(import);
             }
             if name == name!("init") {
-                error!(self.site, self.site.file.pos_at(import.offset), "cannot import package as init - init must be a func");
+                error!(
+                    self.site,
+                    self.site.file.pos_at(import.offset),
+                    "cannot import package as init - init must be a func"
+                );
             } else if name == name!(".") {
                 let members = pkg.iter().flat_map(|pkg| &pkg.contents().scope);
                 for (&name, &obj) in members.filter(|(name, _)| is_exported(**name)) {
@@ -215,10 +237,16 @@ impl Collector {
 
     fn missing_import(&self, import: &Import) {
         let pos = self.site.file.pos_at(import.path_offset);
-        let is_illegal = |c: char| c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c);
+        let is_illegal = |c: char| {
+            c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c)
+        };
         match import.path.as_str().chars().find(|&c| is_illegal(c)) {
-            Some(c) => error!(self.site, pos, "invalid import path (invalid character U+{:04X} {c:?})", u32::from(c)),
-            None if import.path.as_bytes().is_empty() => error!(self.site, pos, "invalid import path (empty string)"),
+            Some(c) => {
+                error!(self.site, pos, "invalid import path (invalid character U+{:04X} {c:?})", u32::from(c))
+            }
+            None if import.path.as_bytes().is_empty() => {
+                error!(self.site, pos, "invalid import path (empty string)")
+            }
             None => error!(self.site, pos, "could not import {} (package not found)", import.path),
         }
     }
@@ -228,7 +256,11 @@ impl Collector {
         let pos_of = |index: usize| file.pos_at(file.imports[index].offset);
         if let Err(taken) = scope.names.try_insert(name, (binding, index)) {
             let other = pos_of(taken.entry.get().1).position();
-            error!(self.site, pos_of(index), "{name} redeclared in this block\n\t{other}: other declaration of {name}");
+            error!(
+                self.site,
+                pos_of(index),
+                "{name} redeclared in this block\n\t{other}: other declaration of {name}"
+            );
         } else if let Some(pos) = self.contents.scope.get(&name).and_then(|obj| obj.pos()) {
             let (how, pkg) = match binding {
                 Binding::Object(obj) => ("dot-import", obj.package()),
@@ -237,7 +269,10 @@ impl Collector {
             };
             let (package, path) = (pkg.map_or(name, PkgId::name), file.imports[index].path);
             let other = format!("{}: other declaration of {name}", pos_of(index).position());
-            error!(self.site, pos, "{name} already declared through {how} of package {package} (\"{path}\")\n\t{other}");
+            error!(
+                self.site,
+                pos, "{name} already declared through {how} of package {package} (\"{path}\")\n\t{other}"
+            );
         }
     }
 
@@ -277,7 +312,13 @@ impl Collector {
             by_name.sort_unstable_by_key(|&(name, method)| (name.index(), method));
             by_name.dedup_by(|&mut (name, again), &mut (kept, first)| {
                 if let (true, Some(pos), Some(first)) = (name == kept, again.pos(), first.pos()) {
-                    error!(self.site, pos, "method {}.{name} already declared at {}", base.name(), first.position());
+                    error!(
+                        self.site,
+                        pos,
+                        "method {}.{name} already declared at {}",
+                        base.name(),
+                        first.position()
+                    );
                 }
                 name == kept
             });
@@ -302,8 +343,14 @@ pub(super) fn report_unused_imports(pkg: PkgId) {
                 continue;
             }
             let (path, pos) = (import.path, file.pos_at(import.offset));
-            let declared = scope.names.iter().find(|(_, entry)| matches!(entry, (Binding::Package(_), at) if *at == index));
-            match declared.map(|(&name, _)| name).filter(|name| path.as_str().rsplit('/').next() != Some(name.as_str())) {
+            let declared = scope
+                .names
+                .iter()
+                .find(|(_, entry)| matches!(entry, (Binding::Package(_), at) if *at == index));
+            match declared
+                .map(|(&name, _)| name)
+                .filter(|name| path.as_str().rsplit('/').next() != Some(name.as_str()))
+            {
                 Some(name) => error!(site, pos, "\"{path}\" imported as {name} and not used"),
                 None => error!(site, pos, "\"{path}\" imported and not used"),
             }

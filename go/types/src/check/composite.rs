@@ -88,7 +88,8 @@ impl Checker {
     }
 
     fn element_index(&mut self, key: NodeId, len: Option<u64>) -> Option<u64> {
-        self.index_value(key, len)?.or_else(|| fail!(self, key, "index {} must be integer constant", self.file.text(key)))
+        self.index_value(key, len)?
+            .or_else(|| fail!(self, key, "index {} must be integer constant", self.file.text(key)))
     }
 
     fn map_elements(&mut self, elements: &[NodeId], key_type: TypeId, elem: TypeId) {
@@ -116,10 +117,13 @@ impl Checker {
         if keyed && elements.len() > MAX_SCANNED_ELEMENTS {
             positions.extend(fields.iter().enumerate().map(|(index, field)| (field.name, index)));
         }
-        let mut taken: smallvec::SmallVec<[bool; 64]> = smallvec::smallvec![false; if keyed { fields.len() } else { 0 }];
+        let mut taken: smallvec::SmallVec<[bool; 64]> =
+            smallvec::smallvec![false; if keyed { fields.len() } else { 0 }];
         for (position, &element) in elements.iter().enumerate() {
             let target = match (self.file[element], keyed) {
-                (Node::KeyValue { key, value }, true) => self.keyed_field(ty, fields, key, &positions, &mut taken).zip(Some(value)),
+                (Node::KeyValue { key, value }, true) => {
+                    self.keyed_field(ty, fields, key, &positions, &mut taken).zip(Some(value))
+                }
                 (Node::KeyValue { .. }, false) | (_, true) => {
                     error!(self, element, "{MIXTURE}");
                     None
@@ -127,7 +131,9 @@ impl Checker {
                 _ => self.positional_field(ty, fields, position, element).zip(Some(element)),
             };
             match target {
-                Some((field, value)) => _ = self.value(value).and_then(|x| self.assign(x, field, &"struct literal")),
+                Some((field, value)) => {
+                    _ = self.value(value).and_then(|x| self.assign(x, field, &"struct literal"))
+                }
                 None => self.check_for_errors(element),
             }
         }
@@ -142,23 +148,42 @@ impl Checker {
         }
         let field = fields.get(position)?;
         if field.pkg.is_some_and(|pkg| pkg != self.site.pkg) {
-            fail!(self, at, "implicit assignment to unexported field {} in struct literal of type {ty}", field.name);
+            fail!(
+                self,
+                at,
+                "implicit assignment to unexported field {} in struct literal of type {ty}",
+                field.name
+            );
         }
         Some(field.ty)
     }
 
-    fn keyed_field(&mut self, ty: TypeId, fields: &[Field], key: NodeId, positions: &HashMap<Name, usize>, taken: &mut [bool]) -> Option<TypeId> {
+    fn keyed_field(
+        &mut self,
+        ty: TypeId,
+        fields: &[Field],
+        key: NodeId,
+        positions: &HashMap<Name, usize>,
+        taken: &mut [bool],
+    ) -> Option<TypeId> {
         let Some(name) = self.file.as_ident(key) else {
             fail!(self, key, "invalid field name {} in struct literal", self.file.text(key))
         };
-        let index = positions.get(&name).copied().or_else(|| fields.iter().position(|field| field.name == name));
-        let is_visible = |&index: &usize| fields[index].pkg.is_none_or(|pkg| pkg == self.site.pkg) && !super::scope::is_blank(name);
+        let index =
+            positions.get(&name).copied().or_else(|| fields.iter().position(|field| field.name == name));
+        let is_visible = |&index: &usize| {
+            fields[index].pkg.is_none_or(|pkg| pkg == self.site.pkg) && !super::scope::is_blank(name)
+        };
         let Some(index) = index.filter(is_visible) else {
             self.entry(key).note = Note::Failed;
-            let similar = ty.similar_member(name).filter(|member| member.kind == MemberKind::Field && member.path.len() == 1);
+            let similar = ty
+                .similar_member(name)
+                .filter(|member| member.kind == MemberKind::Field && member.path.len() == 1);
             let hint = match similar.as_ref().map(|similar| (near_miss(name, similar), similar.name)) {
                 Some((Some(adjective), other)) => format!(", but does have {adjective}{other}"),
-                Some((None, other)) if other == name => fail!(self, key, "cannot refer to unexported field {name} in struct literal of type {ty}"),
+                Some((None, other)) if other == name => {
+                    fail!(self, key, "cannot refer to unexported field {name} in struct literal of type {ty}")
+                }
                 _ => String::new(),
             };
             fail!(self, key, "unknown field {name} in struct literal of type {ty}{hint}");

@@ -11,14 +11,22 @@ use crate::{Constant, TypeId};
 fn convert_constant(value: Constant, from: TypeId, to: TypeId) -> Option<Constant> {
     if from.is_integer() && to.is_string() {
         let rune = value.as_u64().and_then(|code| char::from_u32(code.try_into().ok()?));
-        return Some(Constant::String(rune.unwrap_or(char::REPLACEMENT_CHARACTER).to_string().leak().as_bytes()));
+        return Some(Constant::String(
+            rune.unwrap_or(char::REPLACEMENT_CHARACTER).to_string().leak().as_bytes(),
+        ));
     }
     value.convert(to)
 }
 
 impl Checker {
     /// `target(args)`.
-    pub(super) fn conversion(&mut self, node: NodeId, target: TypeId, args: &[NodeId], dots: bool) -> Option<Operand> {
+    pub(super) fn conversion(
+        &mut self,
+        node: NodeId,
+        target: TypeId,
+        args: &[NodeId],
+        dots: bool,
+    ) -> Option<Operand> {
         let x = match *args {
             _ if target.underlying() == TypeId::INVALID => return None,
             [] => fail!(self, self.file.pos(node), "missing argument in conversion to {target}"),
@@ -26,7 +34,11 @@ impl Checker {
             [.., last] => fail!(self, last, "too many arguments in conversion to {target}"),
         };
         if target.interface().is_some_and(|interface| !interface.is_method_set()) {
-            fail!(self, node, "cannot use interface {target} in conversion (contains specific type constraints or is comparable)");
+            fail!(
+                self,
+                node,
+                "cannot use interface {target} in conversion (contains specific type constraints or is comparable)"
+            );
         }
         if dots {
             fail!(self, x, "invalid use of ... in conversion to {target}");
@@ -34,13 +46,17 @@ impl Checker {
         match x.constant() {
             Some(value) if target.is(Class::CONSTANT) => match convert_constant(value, x.ty, target) {
                 Some(value) => Some(Operand::new(node, Mode::Constant(value), target)),
-                None if x.ty.is_integer() && target.is_integer() => fail!(self, x, "constant {value} overflows {target}"),
+                None if x.ty.is_integer() && target.is_integer() => {
+                    fail!(self, x, "constant {value} overflows {target}")
+                }
                 None if x.ty.is(Class::NUMERIC) && target.is_integer() && value.to_integer().is_none() => {
                     fail!(self, x, "cannot convert {x} to type {target} (truncated)")
                 }
                 None => fail!(self, x, "cannot convert {x} to type {target}"),
             },
-            Some(value) if target.is_param() => self.convert_constant_to_param(x, value, target).map(|()| Operand::value(node, target)),
+            Some(value) if target.is_param() => {
+                self.convert_constant_to_param(x, value, target).map(|()| Operand::value(node, target))
+            }
             _ => self.convert_value(x, target).map(|()| Operand::value(node, target)),
         }
     }
@@ -48,11 +64,14 @@ impl Checker {
     fn convert_constant_to_param(&mut self, x: Operand, value: Constant, target: TypeId) -> Option<()> {
         let terms = target.terms();
         let converts = |ty: TypeId| {
-            convert_constant(value, x.ty, ty).is_some() || x.ty.is_string() && TypeId::STRING.is_convertible_to(ty, &|_| true)
+            convert_constant(value, x.ty, ty).is_some()
+                || x.ty.is_string() && TypeId::STRING.is_convertible_to(ty, &|_| true)
         };
         let reason = match terms.iter().map(|term| term.ty).find(|&ty| !converts(ty)) {
             _ if terms.is_empty() => format!("{target} does not contain specific types"),
-            Some(ty) if x.ty.is_integer() && ty.is_integer() => format!("constant {value} overflows {ty} (in {target})"),
+            Some(ty) if x.ty.is_integer() && ty.is_integer() => {
+                format!("constant {value} overflows {ty} (in {target})")
+            }
             Some(ty) => format!("cannot convert {x} to type {ty} (in {target})"),
             None => {
                 // A number must go straight to the type argument: its default type might not hold it.
@@ -70,7 +89,8 @@ impl Checker {
         let site = self.site;
         let allows = move |minor| site.allows(minor);
         let from = x.ty.default_type();
-        let is_convertible = if x.is_nil() { target.has_nil() } else { from.is_convertible_to(target, &allows) };
+        let is_convertible =
+            if x.is_nil() { target.has_nil() } else { from.is_convertible_to(target, &allows) };
         if !is_convertible {
             let reason = from.explain_inconvertible(target, &allows).filter(|_| !x.is_nil());
             let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();

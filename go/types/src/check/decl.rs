@@ -34,7 +34,9 @@ impl Checker {
         let (ty, value) = self.constant_declaration(at.node, at.index as usize)?;
         obj.set_value(value);
         if !self.body.references.is_empty() {
-            obj.data().constant_references.get_or_init(|| self.body.references.iter().map(|&(_, obj)| obj).collect());
+            obj.data()
+                .constant_references
+                .get_or_init(|| self.body.references.iter().map(|&(_, obj)| obj).collect());
         }
         Some(ty)
     }
@@ -44,9 +46,13 @@ impl Checker {
         let Node::Const { names, ty, values, iota, inherited } = self.file[node] else { return None };
         let (names, values) = (&self.file[names], &self.file[values]);
         match values.get(names.len()) {
-            Some(&extra) if inherited => error!(self, node, "extra init expr at {}", self.file.start(extra).position()),
+            Some(&extra) if inherited => {
+                error!(self, node, "extra init expr at {}", self.file.start(extra).position())
+            }
             Some(&extra) => error!(self, extra, "extra init expr"),
-            None if index == values.len() => error!(self, names[index], "missing init expr for const declaration"),
+            None if index == values.len() => {
+                error!(self, names[index], "missing init expr for const declaration")
+            }
             None => {}
         }
         let outer = (self.iota.replace(iota), self.site.blame, std::mem::take(&mut self.skimming));
@@ -56,7 +62,11 @@ impl Checker {
         constant
     }
 
-    fn constant_value(&mut self, ty_node: Option<NodeId>, value: Option<NodeId>) -> Option<(TypeId, Constant)> {
+    fn constant_value(
+        &mut self,
+        ty_node: Option<NodeId>,
+        value: Option<NodeId>,
+    ) -> Option<(TypeId, Constant)> {
         let ty = ty_node.map(|node| self.type_expr(node));
         if let (Some(node), Some(ty)) = (ty_node, ty)
             && !ty.is(Class::CONSTANT)
@@ -104,7 +114,8 @@ impl Checker {
         match file[node] {
             Node::Const { names, .. } => {
                 let count = file[names].len();
-                let constants: SmallVec<[_; 2]> = (0..count).map(|index| self.constant_declaration(node, index)).collect();
+                let constants: SmallVec<[_; 2]> =
+                    (0..count).map(|index| self.constant_declaration(node, index)).collect();
                 for (&name, constant) in file[names].iter().zip(constants) {
                     self.declare(name, Binding::Constant(self.scopes.constants.len() as u32));
                     self.scopes.constants.push(constant);
@@ -115,13 +126,18 @@ impl Checker {
                 let mut types: SmallVec<[_; 4]> = smallvec::smallvec![declared; names.len()];
                 if !values.is_empty() {
                     let operands = self.unpack(&file[values], names.len(), Arity::Assignment(names[0]));
-                    types = operands.into_iter().map(|x| self.initialize(declared, x, &"variable declaration")).collect();
+                    types = operands
+                        .into_iter()
+                        .map(|x| self.initialize(declared, x, &"variable declaration"))
+                        .collect();
                 }
                 for (&name, ty) in names.iter().zip(types) {
                     self.declare_variable(name, ty.or(declared), ty.is_none());
                 }
             }
-            Node::TypeDecl { name, type_params, alias, .. } => self.local_type(node, name, type_params, alias),
+            Node::TypeDecl { name, type_params, alias, .. } => {
+                self.local_type(node, name, type_params, alias)
+            }
             _ => {}
         }
     }
@@ -132,6 +148,7 @@ impl Checker {
         let mut object = Object::new(self.file.name(name), Some(self.site.pkg), kind, Some(at));
         object.owner = Some(self.body.owner);
         let obj = object.register();
+        self.body.local_types.push(obj);
         let implicit = self.body.owner.type_params();
         let own = create_type_params(obj, type_param_nodes(self.file, type_params));
         obj.data().type_params.get_or_init(|| implicit.iter().chain(own.iter().copied()).collect());
@@ -142,7 +159,9 @@ impl Checker {
 
         // These facts need the current scope, so they are settled here rather than on demand.
         let params: Vec<_> = own.iter().filter_map(|ty| ty.as_param()).collect();
-        params.iter().for_each(|param| param.data().started[Fact::SecondType as usize].store(true, Ordering::Relaxed));
+        params
+            .iter()
+            .for_each(|param| param.data().started[Fact::SecondType as usize].store(true, Ordering::Relaxed));
         self.in_block(|checker| {
             checker.bind_type_params(&own);
             let fact = if alias { Fact::Type } else { Fact::SecondType };
@@ -167,7 +186,8 @@ impl Checker {
             _ => {}
         }
         let ty = self.type_expr(rhs);
-        if !self.site.allows(18) && ty.named().is_some_and(|(obj, _)| obj.package().is_some_and(|pkg| pkg != self.site.pkg))
+        if !self.site.allows(18)
+            && ty.named().is_some_and(|(obj, _)| obj.package().is_some_and(|pkg| pkg != self.site.pkg))
             && ty.interface().is_some_and(|interface| !interface.is_method_set())
         {
             self.site.require(18, rhs, format_args!("using type constraint {ty}"));
@@ -213,7 +233,8 @@ impl Checker {
         let Node::Func { recv, ty, body, .. } = self.file[at.node] else { return None };
         let Node::FuncType { type_params, params, results } = self.file[ty] else { return None };
         let (name, first_type_param) = (obj.name(), self.file[type_params].first());
-        if recv.is_none() && (name == name!("init") || name == name!("main") && self.site.pkg.name() == name) {
+        if recv.is_none() && (name == name!("init") || name == name!("main") && self.site.pkg.name() == name)
+        {
             if let Some(&first) = first_type_param {
                 error!(self, first, "func {name} must have no type parameters");
             }
@@ -262,7 +283,12 @@ impl Checker {
         }
         if args.len() != declared.len() {
             let (count, plural) = (args.len(), if args.len() == 1 { "" } else { "s" });
-            fail!(self, base, "receiver declares {count} type parameter{plural}, but receiver base type declares {}", declared.len());
+            fail!(
+                self,
+                base,
+                "receiver declares {count} type parameter{plural}, but receiver base type declares {}",
+                declared.len()
+            );
         }
         Some(obj.ty().instantiate(args))
     }
@@ -281,18 +307,26 @@ fn check_receiver(site: Site, at: NodeId, ty: TypeId, is_plain: bool) {
                 error!(site, at, "invalid receiver type {base} (pointer or interface type)");
             }
         }
-        TypeKind::Named { .. } | TypeKind::Basic(_) => error!(site, at, "cannot define new methods on non-local type {base}"),
+        TypeKind::Named { .. } | TypeKind::Basic(_) => {
+            error!(site, at, "cannot define new methods on non-local type {base}")
+        }
         _ => error!(site, at, "invalid receiver type {ty}"),
     }
 }
 
 /// Reports the methods of a struct type that have the name of one of its fields.
 pub(super) fn check_members(obj: ObjId) {
-    let (Some(pkg), Some(at), false) = (obj.package(), obj.declaration(), obj.methods().is_empty()) else { return };
+    let (Some(pkg), Some(at), false) = (obj.package(), obj.declaration(), obj.methods().is_empty()) else {
+        return;
+    };
     for field in obj.ty().fields().iter().filter(|field| field.pkg.is_none_or(|owner| owner == pkg)) {
         if let Some(pos) = obj.method(field.name).and_then(ObjId::pos) {
-            let (name, other) = (field.name, at.file.pos(field_name(at, field.name).unwrap_or(at.name)).position());
-            error!(Site::new(pkg, at.file), pos, "field and method with the same name {name}\n\t{other}: other declaration of {name}");
+            let (name, other) =
+                (field.name, at.file.pos(field_name(at, field.name).unwrap_or(at.name)).position());
+            error!(
+                Site::new(pkg, at.file),
+                pos, "field and method with the same name {name}\n\t{other}: other declaration of {name}"
+            );
         }
     }
 }

@@ -13,12 +13,19 @@ pub(super) fn resolve_linknames(pkg: PkgId, scope: &HashMap<Name, ObjId>) -> Vec
         let site = Site::new(pkg, file);
         for linkname in &file.linknames {
             let (pos, local) = (file.pos_at(linkname.offset), linkname.local);
-            let target = linkname.remote.unwrap_or_else(|| Name::new(&format!("{}.{local}", pkg.symbol_prefix())));
-            let problem = match scope.get(&local).filter(|obj| matches!(obj.kind(), ObjKind::Func | ObjKind::Var)) {
+            let target = linkname.remote.unwrap_or_else(|| {
+                Name::new(&format!("{}.{local}", gust_abi::packages::symbol_prefix(pkg.path().as_str())))
+            });
+            let problem = match scope
+                .get(&local)
+                .filter(|obj| matches!(obj.kind(), ObjKind::Func | ObjKind::Var))
+            {
                 _ if target.as_str().contains('[') && target.as_str().contains(']') => {
                     "//go:linkname reference of an instantiation is not allowed".into()
                 }
-                Some(&obj) if linknames.try_insert(obj, target).is_err() => format!("duplicate //go:linkname for {local}"),
+                Some(&obj) if linknames.try_insert(obj, target).is_err() => {
+                    format!("duplicate //go:linkname for {local}")
+                }
                 None if site.allows(18) => "//go:linkname must refer to declared function or variable".into(),
                 _ => continue,
             };
@@ -49,7 +56,8 @@ pub(super) fn check(pkg: PkgId) {
 }
 
 fn function_problem(obj: ObjId, pragmas: Pragmas, has_body: bool) -> Option<&'static str> {
-    let keeps_alive_only = pragmas.contains(Pragmas::UINTPTR_KEEP_ALIVE) && !pragmas.contains(Pragmas::UINTPTR_ESCAPES);
+    let keeps_alive_only =
+        pragmas.contains(Pragmas::UINTPTR_KEEP_ALIVE) && !pragmas.contains(Pragmas::UINTPTR_ESCAPES);
     if pragmas.contains(Pragmas::SYSTEM_STACK | Pragmas::NO_SPLIT) {
         Some("go:nosplit and go:systemstack cannot be combined")
     } else if has_body && pragmas.contains(Pragmas::NO_ESCAPE) {
@@ -65,14 +73,27 @@ fn function_problem(obj: ObjId, pragmas: Pragmas, has_body: bool) -> Option<&'st
 fn check_variable(site: Site, obj: ObjId, at: &Declaration) {
     const MAX_GLOBAL_SIZE: u64 = 2_000_000_000;
     let (ty, patterns) = (obj.ty(), at.file.embed_patterns(at.node));
-    if ty.size() > MAX_GLOBAL_SIZE && !super::scope::is_blank(obj.name()) && site.pkg.findings().late.is_empty() {
-        error!(site, at.name, "{}.{}: symbol too large ({} bytes > {MAX_GLOBAL_SIZE} bytes)", site.pkg.path(), obj.name(), ty.size());
+    if ty.size() > MAX_GLOBAL_SIZE
+        && !super::scope::is_blank(obj.name())
+        && site.pkg.findings().late.is_empty()
+    {
+        error!(
+            site,
+            at.name,
+            "{}.{}: symbol too large ({} bytes > {MAX_GLOBAL_SIZE} bytes)",
+            site.pkg.path(),
+            obj.name(),
+            ty.size()
+        );
     }
     let Some(first) = patterns.first() else { return };
     let _current = site.enter();
     site.require(16, at.file.pos_at(first.offset), "go:embed");
-    let is_files = ty.named().is_some_and(|(obj, _)| obj.name() == name!("FS") && obj.package().is_some_and(|pkg| pkg.path() == name!("embed")));
-    let is_bytes = matches!(*ty.underlying_kind(), TypeKind::Slice(elem) if elem.underlying() == TypeId::BYTE);
+    let is_files = ty.named().is_some_and(|(obj, _)| {
+        obj.name() == name!("FS") && obj.package().is_some_and(|pkg| pkg.path() == name!("embed"))
+    });
+    let is_bytes =
+        matches!(*ty.underlying_kind(), TypeKind::Slice(elem) if elem.underlying() == TypeId::BYTE);
     if !is_files && !is_bytes && !ty.is_string() {
         error!(site, at.name, "go:embed cannot apply to var of type {ty}");
     }

@@ -68,10 +68,16 @@ impl Checker {
         self.entry(node).note = Note::Failed;
         let file = self.file;
         match file[node] {
-            Node::Call { .. } | Node::Index { .. } | Node::Slice { .. } | Node::Assert { .. } | Node::TypeGuard { name: None, .. } => {
+            Node::Call { .. }
+            | Node::Index { .. }
+            | Node::Slice { .. }
+            | Node::Assert { .. }
+            | Node::TypeGuard { name: None, .. } => {
                 file.for_each_child(node, |child| self.check_for_errors(child));
             }
-            Node::CompositeLit { elems, .. } => file[elems].iter().for_each(|&elem| self.check_for_errors(elem)),
+            Node::CompositeLit { elems, .. } => {
+                file[elems].iter().for_each(|&elem| self.check_for_errors(elem))
+            }
             _ => {}
         }
     }
@@ -119,7 +125,9 @@ impl Checker {
             Mode::Builtin(_) => fail!(self, x, "{x} must be called"),
             Mode::Type => fail!(self, x, "{x} is not an expression"),
             Mode::GenericType(_) => self.without_type_params(x),
-            Mode::Value if matches!(x.ty.kind(), TypeKind::Tuple(_)) => fail!(self, x, "multiple-value {x} in single-value context"),
+            Mode::Value if matches!(x.ty.kind(), TypeKind::Tuple(_)) => {
+                fail!(self, x, "multiple-value {x} in single-value context")
+            }
             _ => Some(x),
         }
     }
@@ -157,7 +165,9 @@ impl Checker {
                 let x = self.operand(inner)?;
                 Some(Operand { node, ..self.without_type_params(x)? })
             }
-            Node::TypeGuard { .. } => fail!(self, node, "invalid syntax tree: use of .(type) outside type switch"),
+            Node::TypeGuard { .. } => {
+                fail!(self, node, "invalid syntax tree: use of .(type) outside type switch")
+            }
             Node::Bad => None,
             Node::ArrayType { .. }
             | Node::SliceType(_)
@@ -179,9 +189,8 @@ impl Checker {
                 Some(self.mention_local(node, local))
             }
             Some(Binding::Object(obj)) => self.object(node, obj),
-            Some(Binding::Constant(index)) => {
-                self.scopes.constants[index as usize].map(|(ty, value)| Operand::new(node, Mode::Constant(value), ty))
-            }
+            Some(Binding::Constant(index)) => self.scopes.constants[index as usize]
+                .map(|(ty, value)| Operand::new(node, Mode::Constant(value), ty)),
             Some(Binding::Package(_)) => fail!(self, node, "use of package {name} without selector"),
             None if is_blank(name) => fail!(self, node, "cannot use _ as value or type"),
             None => fail!(self, node, "undefined: {name}"),
@@ -218,7 +227,9 @@ impl Checker {
                 }
                 Mode::Type
             }
-            ObjKind::Builtin(builtin) => return Some(Operand::new(node, Mode::Builtin(builtin), TypeId::VOID)),
+            ObjKind::Builtin(builtin) => {
+                return Some(Operand::new(node, Mode::Builtin(builtin), TypeId::VOID));
+            }
             ObjKind::Nil => Mode::Nil,
         };
         (ty != TypeId::INVALID).then_some(Operand::new(node, mode, ty))
@@ -250,7 +261,9 @@ impl Checker {
                 fail!(self, node, "excessively long constant: {}... ({} chars)", &text[..10], text.len());
             }
         }
-        let Some(value) = Constant::from_literal(kind, text) else { fail!(self, node, "malformed constant: {text}") };
+        let Some(value) = Constant::from_literal(kind, text) else {
+            fail!(self, node, "malformed constant: {text}")
+        };
         self.constant_result(Operand::new(node, Mode::Constant(value), ty), "")
     }
 
@@ -260,7 +273,10 @@ impl Checker {
         let target = self.variable_type(ty);
         if let Some(reason) = explain_impossible(x.ty, target) {
             let text = self.file.text(node);
-            error!(self, node, "impossible type assertion: {text}\n\t{target} does not implement {} {reason}", x.ty);
+            error!(
+                self,
+                node, "impossible type assertion: {text}\n\t{target} does not implement {} {reason}", x.ty
+            );
         }
         Some(Operand::new(node, Mode::CommaOk, target))
     }

@@ -15,7 +15,8 @@ impl Graph {
     pub fn new(nodes: usize, mut edges: Vec<(u32, u32)>) -> Self {
         edges.sort_unstable();
         edges.dedup();
-        let starts = (0..=nodes as u32).map(|node| edges.partition_point(|&(from, _)| from < node) as u32).collect();
+        let starts =
+            (0..=nodes as u32).map(|node| edges.partition_point(|&(from, _)| from < node) as u32).collect();
         Self { edges, starts }
     }
 
@@ -76,7 +77,8 @@ impl Graph {
         while let Some(node) = queue.pop_front() {
             for next in self.successors(node).filter(|&next| allowed(next)) {
                 if next == start {
-                    let mut cycle: Vec<_> = std::iter::successors(Some(node), |node| came_from.get(node).copied()).collect();
+                    let mut cycle: Vec<_> =
+                        std::iter::successors(Some(node), |node| came_from.get(node).copied()).collect();
                     cycle.reverse();
                     return Some(cycle);
                 }

@@ -23,9 +23,15 @@ impl Indexing {
         let list = |mode, elem, len| Some(Self { mode, key: None, elem, len });
         match *ty.underlying_kind() {
             TypeKind::Slice(elem) => list(Mode::Variable, elem, None),
-            TypeKind::Array { elem, len } => list(if x.is_variable() { Mode::Variable } else { Mode::Value }, elem, Some(len)),
-            TypeKind::Pointer(array) if let TypeKind::Array { elem, len } = *array.underlying_kind() => list(Mode::Variable, elem, Some(len)),
-            TypeKind::Map { key, elem } => Some(Self { mode: Mode::MapIndex, key: Some(key), elem, len: None }),
+            TypeKind::Array { elem, len } => {
+                list(if x.is_variable() { Mode::Variable } else { Mode::Value }, elem, Some(len))
+            }
+            TypeKind::Pointer(array) if let TypeKind::Array { elem, len } = *array.underlying_kind() => {
+                list(Mode::Variable, elem, Some(len))
+            }
+            TypeKind::Map { key, elem } => {
+                Some(Self { mode: Mode::MapIndex, key: Some(key), elem, len: None })
+            }
             _ if ty.is_string() => list(Mode::Value, TypeId::BYTE, constant_length(x)),
             _ => None,
         }
@@ -48,8 +54,12 @@ impl Checker {
     pub(super) fn index(&mut self, node: NodeId, base: NodeId, indices: List) -> Option<Operand> {
         let x = self.operand(base)?;
         match x.mode {
-            Mode::GenericFunction(obj, given) if given.is_empty() => return self.explicit_instance(node, obj, indices),
-            Mode::Type | Mode::GenericType(_) => return Some(Operand::new(node, Mode::Type, self.variable_type(node))),
+            Mode::GenericFunction(obj, given) if given.is_empty() => {
+                return self.explicit_instance(node, obj, indices);
+            }
+            Mode::Type | Mode::GenericType(_) => {
+                return Some(Operand::new(node, Mode::Type, self.variable_type(node)));
+            }
             _ => {}
         }
         let x = self.as_value(x)?;
@@ -87,34 +97,59 @@ impl Checker {
     }
 
     /// Checks an operand that may have any integer type, and if constant must fit in an `int`.
-    pub(super) fn integer_argument(&mut self, x: Operand, what: &str, may_be_negative: bool) -> Option<Operand> {
+    pub(super) fn integer_argument(
+        &mut self,
+        x: Operand,
+        what: &str,
+        may_be_negative: bool,
+    ) -> Option<Operand> {
         let x = self.convert_untyped(x, TypeId::INT)?;
         match x.constant() {
-            _ if !x.ty.all_are(Class::INTEGER) => fail!(self, x, "invalid argument: {what} {x} must be integer"),
-            Some(value) if !may_be_negative && value.is_negative() => fail!(self, x, "invalid argument: {what} {x} must not be negative"),
-            Some(value) if value.as_i64().is_none() => fail!(self, x, "invalid argument: {what} {x} overflows int"),
+            _ if !x.ty.all_are(Class::INTEGER) => {
+                fail!(self, x, "invalid argument: {what} {x} must be integer")
+            }
+            Some(value) if !may_be_negative && value.is_negative() => {
+                fail!(self, x, "invalid argument: {what} {x} must not be negative")
+            }
+            Some(value) if value.as_i64().is_none() => {
+                fail!(self, x, "invalid argument: {what} {x} overflows int")
+            }
             _ => Some(x),
         }
     }
 
     /// `base[low:high:max]`.
-    pub(super) fn slice(&mut self, node: NodeId, base: NodeId, bounds: [Option<NodeId>; 3], full: bool) -> Option<Operand> {
+    pub(super) fn slice(
+        &mut self,
+        node: NodeId,
+        base: NodeId,
+        bounds: [Option<NodeId>; 3],
+        full: bool,
+    ) -> Option<Operand> {
         let x = self.value(base)?;
         let core = match x.ty.core() {
             Some(core) => core,
             None if x.ty.common(TypeId::string_as_bytes).is_ok() => TypeId::STRING,
-            None if x.ty.terms().is_empty() => fail!(self, x, "cannot slice {x}: no specific type in {}", x.ty),
+            None if x.ty.terms().is_empty() => {
+                fail!(self, x, "cannot slice {x}: no specific type in {}", x.ty)
+            }
             None => fail!(self, x, "cannot slice {x}: {}", x.ty.common(TypeId::string_as_bytes).err()?),
         };
         let (ty, len) = match *core.kind() {
             TypeKind::Slice(_) => (x.ty, None),
-            TypeKind::Array { .. } if !x.is_variable() => fail!(self, x, "cannot slice unaddressable value {x}"),
+            TypeKind::Array { .. } if !x.is_variable() => {
+                fail!(self, x, "cannot slice unaddressable value {x}")
+            }
             TypeKind::Array { elem, len } => {
                 self.mark_address_taken(base);
                 (elem.slice_of(), Some(len))
             }
-            TypeKind::Pointer(array) if let TypeKind::Array { elem, len } = *array.underlying_kind() => (elem.slice_of(), Some(len)),
-            _ if core.is_string() && full => fail!(self, bounds[2].unwrap_or(node), "invalid operation: 3-index slice of string"),
+            TypeKind::Pointer(array) if let TypeKind::Array { elem, len } = *array.underlying_kind() => {
+                (elem.slice_of(), Some(len))
+            }
+            _ if core.is_string() && full => {
+                fail!(self, bounds[2].unwrap_or(node), "invalid operation: 3-index slice of string")
+            }
             _ if core.is_string() => (self.convert_untyped(x, x.ty.default_type())?.ty, constant_length(x)),
             _ => fail!(self, x, "cannot slice {x}"),
         };

@@ -28,7 +28,13 @@ type Failure = (Pos, String);
 impl Checker {
     /// Infers the type arguments of a generic callee and of generic functions among its arguments, which are
     /// assigned to `targets`. Returns the callee, and replaces those arguments.
-    pub(super) fn infer_call(&mut self, node: NodeId, callee: Operand, targets: &[TypeId], args: &mut [Operand]) -> Option<Operand> {
+    pub(super) fn infer_call(
+        &mut self,
+        node: NodeId,
+        callee: Operand,
+        targets: &[TypeId],
+        args: &mut [Operand],
+    ) -> Option<Operand> {
         let mut inference = self.inference(self.file.pos(node));
         let renaming = self.add_function(&mut inference, callee);
         if matches!(callee.mode, Mode::GenericFunction(_, TypeList::EMPTY)) {
@@ -46,7 +52,8 @@ impl Checker {
             fail!(self, pos, "in call to {}, {reason}", self.file.text(callee.node));
         }
         let mut instances = self.instances(&inference).into_iter();
-        let mut instantiate = |x: Operand| if matches!(x.mode, Mode::GenericFunction(..)) { instances.next() } else { Some(x) };
+        let mut instantiate =
+            |x: Operand| if matches!(x.mode, Mode::GenericFunction(..)) { instances.next() } else { Some(x) };
         let callee = instantiate(callee);
         args.iter_mut().for_each(|arg| *arg = instantiate(*arg).unwrap_or(*arg));
         callee
@@ -57,7 +64,11 @@ impl Checker {
         let mut inference = self.inference(self.file.start(x.node));
         let ty = x.ty.substitute(&self.add_function(&mut inference, x));
         if target.is_some() {
-            let how = if matches!(x.mode, Mode::GenericFunction(_, TypeList::EMPTY)) { "implicitly" } else { "partially" };
+            let how = if matches!(x.mode, Mode::GenericFunction(_, TypeList::EMPTY)) {
+                "implicitly"
+            } else {
+                "partially"
+            };
             self.site.require(21, x, format_args!("{how} instantiated function in assignment"));
         }
         let pair = target.map(|target| (ty, Operand::value(x.node, target.underlying())));
@@ -76,7 +87,8 @@ impl Checker {
         let Mode::GenericFunction(obj, given) = x.mode else { return Subst::EMPTY };
         let declared = obj.type_params();
         // Its parameters may already stand for something else: in its own body, or in another argument.
-        let is_in_use = obj == self.body.owner || inference.functions.iter().any(|&(_, other, _)| other == obj);
+        let is_in_use =
+            obj == self.body.owner || inference.functions.iter().any(|&(_, other, _)| other == obj);
         let params = if is_in_use { fresh_copies(declared) } else { declared };
         for (index, param) in params.iter().enumerate() {
             inference.unifier.add(param, given.as_slice().get(index).copied());
@@ -86,8 +98,13 @@ impl Checker {
     }
 
     fn instances(&mut self, inference: &Inference) -> SmallVec<[Operand; 2]> {
-        let arguments = |params: TypeList| params.iter().filter_map(|param| inference.unifier.get(param)).collect();
-        inference.functions.iter().map(|&(node, obj, params)| self.function_instance(node, obj, arguments(params))).collect()
+        let arguments =
+            |params: TypeList| params.iter().filter_map(|param| inference.unifier.get(param)).collect();
+        inference
+            .functions
+            .iter()
+            .map(|&(node, obj, params)| self.function_instance(node, obj, arguments(params)))
+            .collect()
     }
 
     /// Finds all type arguments, given parameter types and the operands that are assigned to them.
@@ -97,14 +114,17 @@ impl Checker {
         let with_given = |ty: TypeId| ty.map_params(&|param| unifier.get(param).unwrap_or(param));
         let pairs: SmallVec<[_; 6]> = pairs.iter().map(|&(target, x)| (with_given(target), x)).collect();
         for &(target, x) in pairs.iter().filter(|(_, x)| !x.ty.is_untyped()) {
-            if (unifier.mentions_variable(target) || unifier.mentions_variable(x.ty)) && !unifier.unify(target, x.ty, Match::Assignable) {
+            if (unifier.mentions_variable(target) || unifier.mentions_variable(x.ty))
+                && !unifier.unify(target, x.ty, Match::Assignable)
+            {
                 return Err((self.file.start(x.node), self.describe_mismatch(unifier, target, x)));
             }
         }
         apply_constraints(unifier).map_err(|reason| (*pos, reason))?;
         self.apply_untyped(unifier, &pairs)?;
         resolve_references(unifier).map_err(|param| {
-            let place = param.as_param().and_then(ObjId::pos).map(|pos| format!(" (declared at {})", pos.position()));
+            let place =
+                param.as_param().and_then(ObjId::pos).map(|pos| format!(" (declared at {})", pos.position()));
             (*pos, format!("cannot infer {param}{}", place.unwrap_or_default()))
         })
     }
@@ -116,7 +136,10 @@ impl Checker {
             let mut names: Vec<_> = params.iter().map(TypeId::to_string).collect();
             let last = names.pop().unwrap_or_default();
             let joint = ["", " and ", ", and "][names.len().min(2)];
-            format!("type {ty} of {text} does not match {target} (cannot infer {}{joint}{last})", names.join(", "))
+            format!(
+                "type {ty} of {text} does not match {target} (cannot infer {}{joint}{last})",
+                names.join(", ")
+            )
         } else if inferred == target {
             format!("type {ty} of {text} does not match {target}")
         } else {
@@ -128,14 +151,20 @@ impl Checker {
     fn apply_untyped(&self, unifier: &mut Unifier, pairs: &[(TypeId, Operand)]) -> Result<(), Failure> {
         let mut widest = SmallVec::<[(TypeId, TypeId); 4]>::new();
         for &(param, x) in pairs {
-            if !x.ty.is_untyped() || x.is_nil() || !unifier.is_variable(param) || unifier.get(param).is_some() {
+            if !x.ty.is_untyped() || x.is_nil() || !unifier.is_variable(param) || unifier.get(param).is_some()
+            {
                 continue;
             }
             let Some((_, known)) = widest.iter_mut().find(|(other, _)| *other == param) else {
                 widest.push((param, x.ty));
                 continue;
             };
-            let mismatch = || (self.file.start(x.node), format!("mismatched types {known} and {} (cannot infer {param})", x.ty));
+            let mismatch = || {
+                (
+                    self.file.start(x.node),
+                    format!("mismatched types {known} and {} (cannot infer {param})", x.ty),
+                )
+            };
             *known = wider_untyped(*known, x.ty).ok_or_else(mismatch)?;
         }
         widest.into_iter().for_each(|(param, ty)| unifier.set(param, ty.default_type()));
@@ -146,7 +175,14 @@ impl Checker {
 /// New type parameters with the names and constraints of `params`.
 fn fresh_copies(params: TypeList) -> TypeList {
     let originals = || params.iter().filter_map(TypeId::as_param);
-    let copy = |param: ObjId| param_type(Object::new(param.name(), param.package(), ObjKind::TypeParam, param.declaration().copied()));
+    let copy = |param: ObjId| {
+        param_type(Object::new(
+            param.name(),
+            param.package(),
+            ObjKind::TypeParam,
+            param.declaration().copied(),
+        ))
+    };
     let copies: TypeList = originals().map(copy).collect();
     for (original, copy) in originals().zip(copies.iter().filter_map(TypeId::as_param)) {
         let constraint = original.constraint().substitute(&Subst::new(params, copies));
@@ -158,11 +194,15 @@ fn fresh_copies(params: TypeList) -> TypeList {
 /// Learns from the type parameters' constraints until there is nothing more to learn.
 fn apply_constraints(unifier: &mut Unifier) -> Result<(), String> {
     let params = unifier.params();
-    let count_known = |unifier: &Unifier| params.iter().filter(|&&param| unifier.get(param).is_some()).count();
+    let count_known =
+        |unifier: &Unifier| params.iter().filter(|&&param| unifier.get(param).is_some()).count();
     loop {
         let known_before = count_known(unifier);
         for &param in &params {
-            let Some(constraint) = param.as_param().map(ObjId::constraint).filter(|&ty| ty != TypeId::ANY) else { continue };
+            let Some(constraint) = param.as_param().map(ObjId::constraint).filter(|&ty| ty != TypeId::ANY)
+            else {
+                continue;
+            };
             let terms = param.terms();
             let Some(ty) = unifier.get(param) else {
                 if let [Term { tilde: false, ty }] = terms[..] {
@@ -170,12 +210,17 @@ fn apply_constraints(unifier: &mut Unifier) -> Result<(), String> {
                 }
                 continue;
             };
-            let unsatisfied = || format!("{param} (type {ty}) does not satisfy {}", current_spelling().constraint(constraint));
+            let unsatisfied = || {
+                format!("{param} (type {ty}) does not satisfy {}", current_spelling().constraint(constraint))
+            };
             let core = if let [only] = terms[..] { Some(only.ty) } else { param.core() };
             if core.is_some_and(|core| !unifier.unify(ty, core, Match::Loose)) {
                 return Err(unsatisfied());
             }
-            if let Some(method) = constraint.interface().and_then(|set| missing_method(ty, set, |a, b| unifier.unify(a, b, Match::Exact))) {
+            if let Some(method) = constraint
+                .interface()
+                .and_then(|set| missing_method(ty, set, |a, b| unifier.unify(a, b, Match::Exact)))
+            {
                 return Err(format!("{} {}", unsatisfied(), explain_missing(ty, method)));
             }
         }
@@ -191,8 +236,12 @@ fn resolve_references(unifier: &mut Unifier) -> Result<(), TypeId> {
     loop {
         let is_closed = |param: TypeId| unifier.get(param).is_some_and(|ty| !unifier.mentions_variable(ty));
         open.retain(|param| !is_closed(*param));
-        let closed = |ty: TypeId| ty.map_params(&|param| unifier.get(param).filter(|_| is_closed(param)).unwrap_or(param));
-        let next = open.iter().find_map(|&param| Some((param, closed(unifier.get(param)?))).filter(|&(_, ty)| !unifier.mentions_variable(ty)));
+        let closed = |ty: TypeId| {
+            ty.map_params(&|param| unifier.get(param).filter(|_| is_closed(param)).unwrap_or(param))
+        };
+        let next = open.iter().find_map(|&param| {
+            Some((param, closed(unifier.get(param)?))).filter(|&(_, ty)| !unifier.mentions_variable(ty))
+        });
         match next {
             Some((param, ty)) => unifier.set(param, ty),
             None => return open.first().map_or(Ok(()), |&param| Err(param)),

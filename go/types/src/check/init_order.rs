@@ -22,8 +22,12 @@ pub(crate) fn init_order(pkg: PkgId) -> Vec<Initializer> {
 
     let mut has_cycle = vec![false; objects.len()];
     for &(from, to) in graph.edges() {
-        if is_value(from) && component(from) == component(to) && !std::mem::replace(&mut has_cycle[component(from) as usize], true) {
-            let cycle = graph.cycle_through(from, |node| component(node) == component(from)).unwrap_or_default();
+        if is_value(from)
+            && component(from) == component(to)
+            && !std::mem::replace(&mut has_cycle[component(from) as usize], true)
+        {
+            let cycle =
+                graph.cycle_through(from, |node| component(node) == component(from)).unwrap_or_default();
             let cycle: Vec<_> = cycle.into_iter().map(|node| objects[node as usize]).collect();
             // A cycle that left a type unknown was reported when that was looked for.
             if cycle.iter().all(|obj| obj.ty() != TypeId::INVALID) {
@@ -38,7 +42,10 @@ pub(crate) fn init_order(pkg: PkgId) -> Vec<Initializer> {
     dependents.edges().iter().for_each(|&(_, dependent)| waiting[dependent as usize] += 1);
     let priority = |node: u32| Reverse((objects[node as usize].kind() == ObjKind::Var, node));
     let takes_part = |node: u32| is_value(node) || dependents.successors(node).next().is_some();
-    let mut ready: BinaryHeap<_> = (0..objects.len() as u32).filter(|&node| waiting[node as usize] == 0 && takes_part(node)).map(priority).collect();
+    let mut ready: BinaryHeap<_> = (0..objects.len() as u32)
+        .filter(|&node| waiting[node as usize] == 0 && takes_part(node))
+        .map(priority)
+        .collect();
     let mut order = Vec::new();
     while let Some(Reverse((_, node))) = ready.pop() {
         order.extend(initializer(objects, node as usize));
@@ -61,7 +68,8 @@ fn initializer(objects: &[ObjId], position: usize) -> Option<Initializer> {
 
 /// The references among the objects that variables and constants lead to. Nodes are positions in `objects`.
 fn dependencies(objects: &[ObjId]) -> Graph {
-    let mut reached: Vec<_> = objects.iter().map(|obj| matches!(obj.kind(), ObjKind::Var | ObjKind::Const)).collect();
+    let mut reached: Vec<_> =
+        objects.iter().map(|obj| matches!(obj.kind(), ObjKind::Var | ObjKind::Const)).collect();
     let mut pending: Vec<_> = (0..objects.len()).filter(|&position| reached[position]).collect();
     let mut edges = Vec::new();
     while let Some(from) = pending.pop() {
@@ -75,14 +83,21 @@ fn dependencies(objects: &[ObjId]) -> Graph {
 }
 
 fn for_each_reference(obj: ObjId, mut visit: impl FnMut(ObjId)) {
-    obj.data().constant_references.get().into_iter().flat_map(|targets| targets.iter()).for_each(|&target| visit(target));
+    obj.data()
+        .constant_references
+        .get()
+        .into_iter()
+        .flat_map(|targets| targets.iter())
+        .for_each(|&target| visit(target));
     let (Some(body), Some(at)) = (obj.body(), obj.declaration()) else { return };
     let mut references = &body.references[..];
     if let Node::Var { values, .. } = body.file[body.node]
         && let values @ [_, _, ..] = &body.file[values]
     {
         // Values are checked in order, and each is the last of its nodes.
-        let end_of = |index: usize| values.get(index).map_or(0, |&value| references.partition_point(|&(node, _)| node <= value));
+        let end_of = |index: usize| {
+            values.get(index).map_or(0, |&value| references.partition_point(|&(node, _)| node <= value))
+        };
         let index = at.index as usize;
         references = references.get(end_of(index.wrapping_sub(1))..end_of(index)).unwrap_or_default();
     }
@@ -91,7 +106,10 @@ fn for_each_reference(obj: ObjId, mut visit: impl FnMut(ObjId)) {
 
 /// Reports that each of `cycle`, which starts with a variable or constant, refers to the next.
 pub(super) fn report_cycle(cycle: &[ObjId]) {
-    let Some((obj, pkg, at)) = cycle.first().and_then(|&obj| Some((obj, obj.package()?, obj.declaration()?))) else { return };
+    let Some((obj, pkg, at)) = cycle.first().and_then(|&obj| Some((obj, obj.package()?, obj.declaration()?)))
+    else {
+        return;
+    };
     let site = Site::new(pkg, at.file);
     match cycle.len() {
         1 => error!(site, at.name, "initialization cycle: {} refers to itself", obj.name()),

@@ -70,9 +70,18 @@ impl Checker {
         let args = TypeList::of(&self.type_arguments(list)?);
         let (have, want) = (args.len(), obj.type_params().len());
         if have > want {
-            fail!(self, self.file[list][want], "got {have} type arguments but {} has {want} type parameters", obj.name());
+            fail!(
+                self,
+                self.file[list][want],
+                "got {have} type arguments but {} has {want} type parameters",
+                obj.name()
+            );
         }
-        Some(if have < want { Operand::new(node, Mode::GenericFunction(obj, args), obj.ty()) } else { self.function_instance(node, obj, args) })
+        Some(if have < want {
+            Operand::new(node, Mode::GenericFunction(obj, args), obj.ty())
+        } else {
+            self.function_instance(node, obj, args)
+        })
     }
 
     /// Records that `node` denotes the generic function `obj` with all its type arguments.
@@ -92,15 +101,21 @@ impl Checker {
     fn verify_instance(&self, obj: ObjId, args: TypeList, node: NodeId) {
         self.site.later(move |site| {
             let subst = Subst::new(obj.type_params(), args);
-            let written = if let Node::Index { indices, .. } = site.file[node] { &site.file[indices] } else { &[] };
+            let written =
+                if let Node::Index { indices, .. } = site.file[node] { &site.file[indices] } else { &[] };
             let params = obj.own_type_params().iter().filter_map(|ty| ty.as_param());
-            for (index, (param, &arg)) in params.zip(&args.as_slice()[obj.implicit_type_params()..]).enumerate() {
+            for (index, (param, &arg)) in
+                params.zip(&args.as_slice()[obj.implicit_type_params()..]).enumerate()
+            {
                 let at = written.get(index).copied().unwrap_or(node);
                 if let Some(reason) = explain_unsatisfied(site, arg, param.constraint().substitute(&subst)) {
                     return site.error(at, reason);
                 }
                 if arg.not_in_heap() {
-                    site.late_error(at, format!("cannot use incomplete (or unallocatable) type as a type argument: {arg}"));
+                    site.late_error(
+                        at,
+                        format!("cannot use incomplete (or unallocatable) type as a type argument: {arg}"),
+                    );
                 }
                 record_flows(site, param, arg, at);
             }
@@ -111,7 +126,12 @@ impl Checker {
 fn record_flows(site: Site, to: ObjId, argument: TypeId, at: NodeId) {
     if to.package() == Some(site.pkg) {
         for_each_param(argument, &mut |from| {
-            let flow = from.as_param().map(|from| Flow { from: representative(from), to, argument, pos: site.file.start(at) });
+            let flow = from.as_param().map(|from| Flow {
+                from: representative(from),
+                to,
+                argument,
+                pos: site.file.start(at),
+            });
             site.pkg.findings().flows.extend(flow);
         });
     }
@@ -130,12 +150,22 @@ pub(super) fn report_endless_instantiation(pkg: PkgId) {
     };
     let edges: Vec<_> = flows.iter().map(|flow| (number(flow.from), number(flow.to))).collect();
     let components = Graph::new(numbers.len(), edges.clone()).components();
-    let mut on_cycles = flows.iter().zip(edges).filter(|(_, (from, to))| components[*from as usize] == components[*to as usize]);
+    let mut on_cycles = flows
+        .iter()
+        .zip(edges)
+        .filter(|(_, (from, to))| components[*from as usize] == components[*to as usize]);
     if let Some((flow, _)) = on_cycles.find(|(flow, _)| !flow.argument.is_param())
         && let Some(at) = flow.to.declaration()
     {
         let site = Site::new(pkg, at.file);
         let _current = site.enter();
-        error!(site, at.name, "instantiation cycle:\n\t{}: {} instantiated as {}", flow.pos.position(), flow.to.name(), flow.argument);
+        error!(
+            site,
+            at.name,
+            "instantiation cycle:\n\t{}: {} instantiated as {}",
+            flow.pos.position(),
+            flow.to.name(),
+            flow.argument
+        );
     }
 }

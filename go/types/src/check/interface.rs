@@ -32,7 +32,11 @@ impl Checker {
                 error!(self, name, "methods must have a unique non-blank name");
                 continue;
             }
-            let method = Method { name: file.name(name), pkg: self.qualifier(file.name(name)), signature: self.type_expr(ty) };
+            let method = Method {
+                name: file.name(name),
+                pkg: self.qualifier(file.name(name)),
+                signature: self.type_expr(ty),
+            };
             self.add_method(&mut list, method, name, false);
         }
         let (mut terms, mut comparable) = (None, false);
@@ -66,7 +70,8 @@ impl Checker {
             rest.push(y);
             first = x;
         }
-        if !self.site.require(18, node, format_args!("embedding interface element {}", self.file.text(node))) {
+        if !self.site.require(18, node, format_args!("embedding interface element {}", self.file.text(node)))
+        {
             return Interface::default();
         }
         let (mut written, mut terms, mut unlimited) = (Vec::<Term>::new(), Vec::new(), false);
@@ -86,7 +91,10 @@ impl Checker {
                 add_term(&mut terms, term);
             }
             if index >= MAX_TERMS || terms.len() > MAX_TERMS {
-                error!(self, at, "cannot handle more than {MAX_TERMS} union terms (implementation limitation)");
+                error!(
+                    self,
+                    at, "cannot handle more than {MAX_TERMS} union terms (implementation limitation)"
+                );
                 return Interface::default();
             }
         }
@@ -96,14 +104,18 @@ impl Checker {
     fn embedded_type(&mut self, node: NodeId) -> Interface {
         let ty = self.type_expr(node);
         if let Some(interface) = ty.interface() {
-            if !interface.is_method_set() && ty.named().is_some_and(|(obj, _)| obj.package().is_some_and(|pkg| pkg != self.site.pkg)) {
+            if !interface.is_method_set()
+                && ty.named().is_some_and(|(obj, _)| obj.package().is_some_and(|pkg| pkg != self.site.pkg))
+            {
                 self.site.require(18, node, format_args!("embedding constraint interface {ty}"));
             }
             return interface.clone();
         }
         if ty.is_param() {
             error!(self, node, "term cannot be a type parameter");
-        } else if ty.underlying() != TypeId::INVALID && self.site.require(18, node, format_args!("embedding non-interface type {ty}")) {
+        } else if ty.underlying() != TypeId::INVALID
+            && self.site.require(18, node, format_args!("embedding non-interface type {ty}"))
+        {
             return Interface { terms: Some([Term { tilde: false, ty }].into()), ..Interface::default() };
         }
         Interface::default()
@@ -120,8 +132,12 @@ impl Checker {
             _ if ty.is_param() && tilde => fail!(self, node, "type in term ~{ty} cannot be a type parameter"),
             _ if ty.is_param() => fail!(self, node, "term cannot be a type parameter"),
             Some(_) if tilde => fail!(self, at, "invalid use of ~ ({ty} is an interface)"),
-            None if tilde && underlying != ty => fail!(self, at, "invalid use of ~ (underlying type of {ty} is {underlying})"),
-            Some(interface) if !interface.methods.is_empty() => fail!(self, at, "cannot use {ty} in union ({ty} contains methods)"),
+            None if tilde && underlying != ty => {
+                fail!(self, at, "invalid use of ~ (underlying type of {ty} is {underlying})")
+            }
+            Some(interface) if !interface.methods.is_empty() => {
+                fail!(self, at, "cannot use {ty} in union ({ty} contains methods)")
+            }
             _ if ty == TypeId::COMPARABLE => fail!(self, at, "cannot use comparable in union"),
             Some(interface) if interface.comparable && interface.terms.is_none() => {
                 fail!(self, at, "cannot use {ty} in union ({ty} embeds comparable)")

@@ -32,7 +32,12 @@ impl Checker {
         }
     }
 
-    pub(super) fn function_literal(&mut self, node: NodeId, ty_node: NodeId, body: NodeId) -> Option<Operand> {
+    pub(super) fn function_literal(
+        &mut self,
+        node: NodeId,
+        ty_node: NodeId,
+        body: NodeId,
+    ) -> Option<Operand> {
         let ty = self.type_expr(ty_node);
         if !self.skimming {
             let (signature, outer) = (ty.signature()?, (self.saw_call, self.site.blame.take()));
@@ -43,18 +48,31 @@ impl Checker {
     }
 
     /// Checks a body in the current block, which holds the function's type parameters if it has any.
-    fn function_body(&mut self, node: NodeId, receiver: Option<(NodeId, TypeId)>, ty: NodeId, signature: Signature, body: NodeId) {
-        let (Node::FuncType { params, results, .. }, Node::Block { stmts, close }) = (self.file[ty], self.file[body]) else { return };
+    fn function_body(
+        &mut self,
+        node: NodeId,
+        receiver: Option<(NodeId, TypeId)>,
+        ty: NodeId,
+        signature: Signature,
+        body: NodeId,
+    ) {
+        let (Node::FuncType { params, results, .. }, Node::Block { stmts, close }) =
+            (self.file[ty], self.file[body])
+        else {
+            return;
+        };
         let first_local = self.body.locals.len();
         self.enter_function(node, Some(signature.results));
         let receiver = receiver.and_then(|(field, ty)| {
             let Node::Field { names, .. } = self.file[field] else { return None };
             Some(self.parameter(self.file[names].first().copied(), field, ty))
         });
-        let (params, result_locals) = (self.parameters(params, signature.params), self.parameters(results, signature.results));
+        let (params, result_locals) =
+            (self.parameters(params, signature.params), self.parameters(results, signature.results));
         let has_named_results = self.file.fields(results).any(|(name, _)| name.is_some());
         let frame = self.frame();
-        (frame.function.receiver, frame.function.params, frame.function.results) = (receiver, params, result_locals);
+        (frame.function.receiver, frame.function.params, frame.function.results) =
+            (receiver, params, result_locals);
         frame.has_named_results = has_named_results;
 
         if !self.statements(body, stmts, None) && !signature.results.is_empty() {
@@ -70,8 +88,15 @@ impl Checker {
     }
 
     pub(super) fn enter_function(&mut self, node: NodeId, results: Option<TypeList>) {
-        let function = Function { node, receiver: None, params: Vec::new(), results: Vec::new(), captures: Vec::new() };
-        self.frames.push(Frame { function, results, has_named_results: false, jumps: Jumps::default(), loop_depth: self.loop_depth });
+        let function =
+            Function { node, receiver: None, params: Vec::new(), results: Vec::new(), captures: Vec::new() };
+        self.frames.push(Frame {
+            function,
+            results,
+            has_named_results: false,
+            jumps: Jumps::default(),
+            loop_depth: self.loop_depth,
+        });
     }
 
     pub(super) fn leave_function(&mut self) {
@@ -80,12 +105,20 @@ impl Checker {
 
     /// The function that a `return` here would leave.
     pub(super) fn frame(&mut self) -> &mut Frame {
-        self.frames.iter_mut().rfind(|frame| frame.results.is_some()).expect("a statement is inside a function")
+        self.frames
+            .iter_mut()
+            .rfind(|frame| frame.results.is_some())
+            .expect("a statement is inside a function")
     }
 
     fn parameters(&mut self, fields: List, types: TypeList) -> Vec<LocalId> {
         let mut locals = Vec::with_capacity(types.len());
-        locals.extend(self.file.fields(fields).zip(types.iter()).map(|((name, node), ty)| self.parameter(name, node, ty)));
+        locals.extend(
+            self.file
+                .fields(fields)
+                .zip(types.iter())
+                .map(|((name, node), ty)| self.parameter(name, node, ty)),
+        );
         locals
     }
 
@@ -157,8 +190,19 @@ impl Checker {
             node = match (self.file[node], self.body.note(node)) {
                 (Node::Paren(x), _) => x,
                 (Node::Selector { x, .. }, Note::Field(_)) if self.body.type_of(x).pointee().is_none() => x,
-                (Node::Selector { x, .. }, Note::Selection(index)) if !self.body.selections[index as usize].member.indirect => x,
-                (Node::Index { x, .. }, _) if !self.body.type_of(x).all(|ty| !matches!(ty.underlying_kind(), TypeKind::Array { .. })) => x,
+                (Node::Selector { x, .. }, Note::Selection(index))
+                    if !self.body.selections[index as usize].member.indirect =>
+                {
+                    x
+                }
+                (Node::Index { x, .. }, _)
+                    if !self
+                        .body
+                        .type_of(x)
+                        .all(|ty| !matches!(ty.underlying_kind(), TypeKind::Array { .. })) =>
+                {
+                    x
+                }
                 _ => return self.body.local_of(node),
             };
         }

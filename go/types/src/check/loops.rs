@@ -17,14 +17,23 @@ impl Checker {
         self.site.allows(22)
     }
 
-    pub(super) fn for_loop(&mut self, init: Option<NodeId>, cond: Option<NodeId>, post: Option<NodeId>, body: NodeId) {
+    pub(super) fn for_loop(
+        &mut self,
+        init: Option<NodeId>,
+        cond: Option<NodeId>,
+        post: Option<NodeId>,
+        body: NodeId,
+    ) {
         init.into_iter().for_each(|init| _ = self.simple_statement(init));
         self.loop_depth += 1;
         if let Some(Node::Assign { lhs, define: true, .. }) = init.map(|init| self.file[init])
             && self.has_variables_per_iteration()
         {
             for &name in &self.file[lhs] {
-                self.body.local_of(name).into_iter().for_each(|local| self.body.locals[local.index()].loop_depth = self.loop_depth);
+                self.body
+                    .local_of(name)
+                    .into_iter()
+                    .for_each(|local| self.body.locals[local.index()].loop_depth = self.loop_depth);
             }
         }
         // This is the order in which they run on one iteration's variables.
@@ -45,7 +54,8 @@ impl Checker {
         }
         for (index, &variable) in lhs.iter().enumerate() {
             // An untyped count takes the type of the variable, so it is assigned itself.
-            let source = |&ty: &TypeId| x.map(|x| if ty.is_untyped() { x } else { Operand::value(variable, ty) });
+            let source =
+                |&ty: &TypeId| x.map(|x| if ty.is_untyped() { x } else { Operand::value(variable, ty) });
             let value = types.as_ref().and_then(|types| types.get(index)).and_then(source);
             if define {
                 self.declare_iteration_variable(variable, value);
@@ -53,10 +63,14 @@ impl Checker {
                 self.assign_iteration_variable(variable, value);
             }
         }
-        if define && lhs.iter().all(|&variable| self.file.as_ident(variable).is_some_and(super::scope::is_blank)) {
+        if define
+            && lhs.iter().all(|&variable| self.file.as_ident(variable).is_some_and(super::scope::is_blank))
+        {
             error!(self, self.file.pos(node), "no new variables on left side of :=");
         }
-        if let Some(x) = x.filter(|x| types.is_some() && self.body.type_of(x.node).is_untyped() && (lhs.is_empty() || x.ty.is_string())) {
+        if let Some(x) = x.filter(|x| {
+            types.is_some() && self.body.type_of(x.node).is_untyped() && (lhs.is_empty() || x.ty.is_string())
+        }) {
             self.with_default_type(x, &"range clause");
         }
         self.block(body);
@@ -95,7 +109,9 @@ impl Checker {
         let types = match self.range_over(x) {
             Ok(types) => types,
             Err(_) if x.ty.may_lack_members() => return None,
-            Err(reason) => fail!(self, x, "cannot range over {x}{}{reason}", if reason.is_empty() { "" } else { ": " }),
+            Err(reason) => {
+                fail!(self, x, "cannot range over {x}{}{reason}", if reason.is_empty() { "" } else { ": " })
+            }
         };
         match (lhs.get(types.len()), types.len()) {
             (None, _) => {}
@@ -108,16 +124,22 @@ impl Checker {
 
     fn range_over(&self, x: Operand) -> Result<IterationTypes, String> {
         let core = x.ty.common(TypeId::underlying)?;
-        let since = |minor| if self.site.allows(minor) { Ok(()) } else { Err(self.site.needs_version(minor)) };
+        let since =
+            |minor| if self.site.allows(minor) { Ok(()) } else { Err(self.site.needs_version(minor)) };
         match *core.kind() {
             TypeKind::Slice(elem) | TypeKind::Array { elem, .. } => Ok(smallvec![TypeId::INT, elem]),
-            TypeKind::Pointer(array) if let TypeKind::Array { elem, .. } = *array.underlying_kind() => Ok(smallvec![TypeId::INT, elem]),
+            TypeKind::Pointer(array) if let TypeKind::Array { elem, .. } = *array.underlying_kind() => {
+                Ok(smallvec![TypeId::INT, elem])
+            }
             TypeKind::Map { key, elem } => Ok(smallvec![key, elem]),
-            TypeKind::Chan { dir: ChanDir::Send, .. } => Err(format!("receive from send-only channel {core}")),
+            TypeKind::Chan { dir: ChanDir::Send, .. } => {
+                Err(format!("receive from send-only channel {core}"))
+            }
             TypeKind::Chan { elem, .. } => Ok(smallvec![elem]),
             TypeKind::Signature(signature) => {
                 since(23)?;
-                yielded_types(signature).map_err(|problem| format!("func must be func(yield func(...) bool): {problem}"))
+                yielded_types(signature)
+                    .map_err(|problem| format!("func must be func(yield func(...) bool): {problem}"))
             }
             _ if core.is_string() => Ok(smallvec![TypeId::INT, TypeId::RUNE]),
             _ if core.is_integer() => since(22).map(|()| smallvec![x.ty]),
@@ -131,7 +153,8 @@ fn yielded_types(iterator: Signature) -> Result<IterationTypes, String> {
     if !iterator.results.is_empty() {
         return Err("unexpected results".into());
     }
-    let callback = callback.common(TypeId::underlying).map_err(|reason| format!("in yield type, {reason}"))?;
+    let callback =
+        callback.common(TypeId::underlying).map_err(|reason| format!("in yield type, {reason}"))?;
     let callback = callback.signature().ok_or("argument is not func")?;
     match *callback.results.as_slice() {
         _ if callback.params.len() > 2 => Err("yield func has too many parameters".into()),

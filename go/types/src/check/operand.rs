@@ -110,9 +110,14 @@ impl fmt::Display for Operand {
             _ if ty.is_untyped() => write!(out, "{text} ({ty} {what})"),
             TypeKind::Named { .. } => write!(out, "{text} ({what} of {} type {ty})", kind_name(ty)),
             TypeKind::Param(param) => {
-                let is_empty = ty.type_set().and_then(|set| set.effective_terms()).is_some_and(|terms| terms.is_empty());
+                let is_empty =
+                    ty.type_set().and_then(|set| set.effective_terms()).is_some_and(|terms| terms.is_empty());
                 let constraint = current_spelling().constraint(param.constraint());
-                write!(out, "{text} ({what} of type {ty} constrained by {constraint}{})", if is_empty { " with empty type set" } else { "" })
+                write!(
+                    out,
+                    "{text} ({what} of type {ty} constrained by {constraint}{})",
+                    if is_empty { " with empty type set" } else { "" }
+                )
             }
             _ => write!(out, "{text} ({what} of type {ty})"),
         }

@@ -55,7 +55,9 @@ impl Checker {
         let class = match op {
             UnaryOp::Deref => return self.dereference(node, x),
             UnaryOp::Addr => {
-                if !x.is_variable() && !matches!(self.file[self.file.unparen(operand)], Node::CompositeLit { .. }) {
+                if !x.is_variable()
+                    && !matches!(self.file[self.file.unparen(operand)], Node::CompositeLit { .. })
+                {
                     fail!(self, x, "invalid operation: cannot take address of {x}");
                 }
                 self.mark_address_taken(operand);
@@ -63,7 +65,11 @@ impl Checker {
             }
             UnaryOp::Recv => {
                 self.saw_call = true;
-                return Some(Operand::new(node, Mode::CommaOk, self.channel_element(x, x.node, ChanDir::Recv)?));
+                return Some(Operand::new(
+                    node,
+                    Mode::CommaOk,
+                    self.channel_element(x, x.node, ChanDir::Recv)?,
+                ));
             }
             UnaryOp::Tilde => {
                 let hint = if x.ty.all_are(Class::INTEGER) { " (use ^ for bitwise complement)" } else { "" };
@@ -80,7 +86,9 @@ impl Checker {
         let (value, name) = match op {
             UnaryOp::Neg => (value.negate()?, ""),
             UnaryOp::Not => (Constant::Bool(value.is_zero()), ""),
-            UnaryOp::Complement => (value.complement(x.ty.is_unsigned().then(|| x.ty.size() * 8))?, "bitwise complement "),
+            UnaryOp::Complement => {
+                (value.complement(x.ty.is_unsigned().then(|| x.ty.size() * 8))?, "bitwise complement ")
+            }
             _ => (value, ""),
         };
         self.constant_result(Operand::new(node, Mode::Constant(value), x.ty), name)
@@ -107,7 +115,9 @@ impl Checker {
             _ => Some("non-channel"),
         };
         let reason = match x.ty.terms().iter().find_map(|term| Some((problem(term.ty)?, term.ty))) {
-            Some((problem, _)) if !x.ty.is_param() => fail!(self, at, "invalid operation: cannot {action} {problem} {x}"),
+            Some((problem, _)) if !x.ty.is_param() => {
+                fail!(self, at, "invalid operation: cannot {action} {problem} {x}")
+            }
             Some((problem, ty)) => format!("{problem} {ty}"),
             None => match x.ty.common(TypeId::underlying) {
                 Ok(channel) => return channel.elem(),
@@ -127,7 +137,8 @@ impl Checker {
             }
             return Some(x);
         }
-        let value = value.represent(x.ty.basic()?).map_err(|misfit| self.report_misfit(x, x.ty, misfit)).ok()?;
+        let value =
+            value.represent(x.ty.basic()?).map_err(|misfit| self.report_misfit(x, x.ty, misfit)).ok()?;
         Some(Operand { mode: Mode::Constant(value), ..x })
     }
 
@@ -144,7 +155,10 @@ impl Checker {
         for (node, op, y) in chain.into_iter().rev() {
             let mut y = self.value(y);
             match (result.and_then(|x| x.constant()), &mut y) {
-                (Some(Constant::String(head)), Some(Operand { mode: Mode::Constant(Constant::String(bytes)), .. })) if op == BinaryOp::Add => {
+                (
+                    Some(Constant::String(head)),
+                    Some(Operand { mode: Mode::Constant(Constant::String(bytes)), .. }),
+                ) if op == BinaryOp::Add => {
                     if head.len() + tail.len() + bytes.len() > MAX_STRING_LENGTH {
                         fail!(self, node, "constant string too long (more than {MAX_STRING_LENGTH} bytes)");
                     }
@@ -181,7 +195,14 @@ impl Checker {
             return self.comparison(node, op, x, y, false);
         }
         if x.ty != y.ty {
-            fail!(self, node, "invalid operation: {} (mismatched types {} and {})", self.file.text(node), x.ty, y.ty);
+            fail!(
+                self,
+                node,
+                "invalid operation: {} (mismatched types {} and {})",
+                self.file.text(node),
+                x.ty,
+                y.ty
+            );
         }
         if !x.ty.all_are(operand_class(op)) {
             fail!(self, x, "invalid operation: operator {op} not defined on {x}");
@@ -218,7 +239,14 @@ impl Checker {
     }
 
     /// `x op y`; in a switch, `x` is a case and `y` the tag.
-    pub(super) fn comparison(&mut self, node: NodeId, op: BinaryOp, x: Operand, y: Operand, in_switch: bool) -> Option<Operand> {
+    pub(super) fn comparison(
+        &mut self,
+        node: NodeId,
+        op: BinaryOp,
+        x: Operand,
+        y: Operand,
+        in_switch: bool,
+    ) -> Option<Operand> {
         if let Some((culprit, reason)) = comparison_problem(op, x, y) {
             let (left, right) = (self.file.text(x.node), self.file.text(y.node));
             if in_switch {
@@ -227,7 +255,11 @@ impl Checker {
             fail!(self, culprit, "invalid operation: {left} {op} {right} ({reason})");
         }
         if let (Some(a), Some(b)) = (x.constant(), y.constant()) {
-            return Some(Operand::new(node, Mode::Constant(Constant::Bool(a.compare(op, b))), TypeId::UNTYPED_BOOL));
+            return Some(Operand::new(
+                node,
+                Mode::Constant(Constant::Bool(a.compare(op, b))),
+                TypeId::UNTYPED_BOOL,
+            ));
         }
         self.convert_untyped(x, x.ty.default_type())?;
         self.convert_untyped(y, y.ty.default_type())?;
@@ -240,12 +272,17 @@ impl Checker {
             fail!(self, x, "invalid operation: shifted operand {x} must be integer");
         }
         let y = self.shift_count(y)?;
-        let (Some(value), Some(count)) = (integer, y.constant()) else { return Some(Operand::value(node, x.ty)) };
+        let (Some(value), Some(count)) = (integer, y.constant()) else {
+            return Some(Operand::value(node, x.ty));
+        };
         let Some(count) = count.as_u64().filter(|&count| count <= MAX_SHIFT) else {
             fail!(self, y, "invalid operation: invalid shift count {y}")
         };
         let ty = if x.ty.is_integer() { x.ty } else { TypeId::UNTYPED_INT };
-        self.constant_result(Operand::new(node, Mode::Constant(value.shift(op, count as usize)?), ty), operation_name(op))
+        self.constant_result(
+            Operand::new(node, Mode::Constant(value.shift(op, count as usize)?), ty),
+            operation_name(op),
+        )
     }
 
     fn shift_count(&mut self, y: Operand) -> Option<Operand> {
@@ -259,14 +296,16 @@ impl Checker {
             fail!(self, y, "invalid operation: shift count {y} must be integer");
         }
         let is_allowed = self.site.allows(13) || y.constant().is_some() || y.ty.all_are(Class::UNSIGNED);
-        (is_allowed || self.site.require(13, y, format_args!("invalid operation: signed shift count {y}"))).then_some(y)
+        (is_allowed || self.site.require(13, y, format_args!("invalid operation: signed shift count {y}")))
+            .then_some(y)
     }
 }
 
 /// The operand that keeps `x op y` from being valid, and why.
 #[inline]
 fn comparison_problem(op: BinaryOp, x: Operand, y: Operand) -> Option<(Operand, String)> {
-    let fits = |a: Operand, b: Operand| !a.ty.is_untyped() && !b.ty.is_untyped() && a.ty.is_assignable_to(b.ty);
+    let fits =
+        |a: Operand, b: Operand| !a.ty.is_untyped() && !b.ty.is_untyped() && a.ty.is_assignable_to(b.ty);
     if x.ty != y.ty && !fits(x, y) && !fits(y, x) {
         return Some((y, format!("mismatched types {} and {}", x.ty, y.ty)));
     }
@@ -287,11 +326,17 @@ fn comparison_problem(op: BinaryOp, x: Operand, y: Operand) -> Option<(Operand, 
 
 fn explain_incomparable(ty: TypeId) -> String {
     match ty.underlying_kind() {
-        TypeKind::Slice(_) | TypeKind::Map { .. } | TypeKind::Signature(_) => format!("{} can only be compared to nil", kind_name(ty)),
-        TypeKind::Struct(fields) if let Some(field) = fields.iter().find(|field| !field.ty.supports_equality()) => {
+        TypeKind::Slice(_) | TypeKind::Map { .. } | TypeKind::Signature(_) => {
+            format!("{} can only be compared to nil", kind_name(ty))
+        }
+        TypeKind::Struct(fields)
+            if let Some(field) = fields.iter().find(|field| !field.ty.supports_equality()) =>
+        {
             format!("struct containing {} cannot be compared", field.ty)
         }
-        TypeKind::Param(_) if ty.type_set().is_some_and(|set| set.terms.as_deref() == Some(&[])) => "empty type set".into(),
+        TypeKind::Param(_) if ty.type_set().is_some_and(|set| set.terms.as_deref() == Some(&[])) => {
+            "empty type set".into()
+        }
         TypeKind::Param(_) => "incomparable types in type set".into(),
         _ => format!("{ty} cannot be compared"),
     }

@@ -25,7 +25,9 @@ impl TypeId {
         match (from_underlying.kind(), to_underlying.kind()) {
             _ if from_underlying == to_underlying && one_is_literal => true,
             (_, TypeKind::Interface(interface)) => missing_method(self, interface, |a, b| a == b).is_none(),
-            (TypeKind::Chan { dir: ChanDir::Both, elem: a }, TypeKind::Chan { elem: b, .. }) => a == b && one_is_literal,
+            (TypeKind::Chan { dir: ChanDir::Both, elem: a }, TypeKind::Chan { elem: b, .. }) => {
+                a == b && one_is_literal
+            }
             (_, TypeKind::Param(_)) => !self.has_name() && to.all(|to| self.is_assignable_to(to)),
             (TypeKind::Param(_), _) => !to.has_name() && self.all(|from| from.is_assignable_to(to)),
             _ => false,
@@ -70,7 +72,9 @@ impl TypeId {
             || target == Self::UNSAFE_POINTER && is_address(source)
             || source.differs_only_in_tags(target)
             || match (self.kind(), to.kind(), source.kind()) {
-                (TypeKind::Pointer(a), TypeKind::Pointer(b), _) => a.underlying().differs_only_in_tags(b.underlying()),
+                (TypeKind::Pointer(a), TypeKind::Pointer(b), _) => {
+                    a.underlying().differs_only_in_tags(b.underlying())
+                }
                 (_, _, &TypeKind::Slice(elem)) => match target.pointee() {
                     Some(array) => is_array_of(array, elem) && allows(17),
                     None => is_array_of(target, elem) && allows(20),
@@ -82,10 +86,17 @@ impl TypeId {
     /// Why a value of this type cannot be converted to `to`, if there is more to say than that.
     pub(super) fn explain_inconvertible(self, to: Self, allows: &dyn Fn(u32) -> bool) -> Option<String> {
         if self.is_param() || to.is_param() {
-            let describe = |term: Term, whole: Self| if whole.is_param() { format!("{} (in {whole})", term.ty) } else { whole.to_string() };
-            let mut pairs = self.terms().into_iter().flat_map(|from| to.terms().into_iter().map(move |to| (from, to)));
+            let describe = |term: Term, whole: Self| {
+                if whole.is_param() { format!("{} (in {whole})", term.ty) } else { whole.to_string() }
+            };
+            let mut pairs =
+                self.terms().into_iter().flat_map(|from| to.terms().into_iter().map(move |to| (from, to)));
             let (source, target) = pairs.find(|(from, to)| !from.ty.is_convertible_to(to.ty, allows))?;
-            return Some(format!("cannot convert {} to type {}", describe(source, self), describe(target, to)));
+            return Some(format!(
+                "cannot convert {} to type {}",
+                describe(source, self),
+                describe(target, to)
+            ));
         }
         match to.pointee() {
             _ if !self.is_convertible_to(to, &|_| true) => self.explain_unassignable(to),
@@ -95,7 +106,9 @@ impl TypeId {
     }
 
     fn differs_only_in_tags(self, other: Self) -> bool {
-        self == other || std::mem::discriminant(self.kind()) == std::mem::discriminant(other.kind()) && self.without_tags() == other.without_tags()
+        self == other
+            || std::mem::discriminant(self.kind()) == std::mem::discriminant(other.kind())
+                && self.without_tags() == other.without_tags()
     }
 
     fn without_tags(self) -> Self {

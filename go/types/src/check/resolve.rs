@@ -63,7 +63,10 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
     Some(establish(obj, fact, || {
         let mut checker = Checker::new(owner, at, nodes);
         if too_deep {
-            error!(checker, declaration.name, "more than {MAX_CHAIN} declarations in a chain depend on each other");
+            error!(
+                checker,
+                declaration.name, "more than {MAX_CHAIN} declarations in a chain depend on each other"
+            );
             return TypeId::INVALID;
         }
         let ty = checker.fact(obj, &declaration, fact);
@@ -94,7 +97,7 @@ pub(crate) fn report_cycle(cycle: &[ObjId]) {
     cycle.dedup();
     // A generic type of another package can be on the cycle, but the cycle is that of the newest package.
     let Some(pkg) = cycle.iter().filter_map(|obj| obj.package()).max() else { return };
-    let place = |obj: ObjId| obj.declaration().map(|at| (obj.package() != Some(pkg), at.file_index, at.file.offset(at.name)));
+    let place = |obj: ObjId| (obj.package() != Some(pkg), obj.place());
     let first = (0..cycle.len()).min_by_key(|&index| place(cycle[index])).unwrap_or(0);
     cycle.rotate_left(first);
     let (obj, name) = (cycle[0], cycle[0].name());
@@ -115,5 +118,9 @@ pub(crate) fn report_cycle(cycle: &[ObjId]) {
 /// One line for each step of a cycle.
 pub(super) fn describe_steps(cycle: &[ObjId]) -> String {
     let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
-    steps.filter_map(|(obj, next)| Some(format!("\n\t{}: {} refers to {}", obj.pos()?.position(), obj.name(), next.name()))).collect()
+    steps
+        .filter_map(|(obj, next)| {
+            Some(format!("\n\t{}: {} refers to {}", obj.pos()?.position(), obj.name(), next.name()))
+        })
+        .collect()
 }

@@ -6,9 +6,15 @@ use super::{Site, current_spelling};
 use crate::{Interface, LookupError, Member, MemberKind, Method, Term, TypeId};
 
 /// The first method of `interface` that `ty` lacks, where `matches` compares signatures.
-pub(super) fn missing_method(ty: TypeId, interface: &Interface, mut matches: impl FnMut(TypeId, TypeId) -> bool) -> Option<&Method> {
+pub(super) fn missing_method(
+    ty: TypeId,
+    interface: &Interface,
+    mut matches: impl FnMut(TypeId, TypeId) -> bool,
+) -> Option<&Method> {
     interface.methods.iter().find(|method| match ty.lookup(method.name, method.pkg) {
-        Ok(found) => !found.is_in_method_set() || !matches(found.ty, method.signature) && !found.ty.has_invalid(),
+        Ok(found) => {
+            !found.is_in_method_set() || !matches(found.ty, method.signature) && !found.ty.has_invalid()
+        }
         Err(_) => !ty.may_lack_members(),
     })
 }
@@ -26,7 +32,8 @@ impl TypeId {
     /// A field or method whose name differs from `name` only in case or in its package.
     pub(super) fn similar_member(self, name: Name) -> Option<Member> {
         let wanted = name.as_str().to_lowercase();
-        let mut similar = self.member_names().into_iter().filter(|(name, ..)| name.as_str().to_lowercase() == wanted);
+        let mut similar =
+            self.member_names().into_iter().filter(|(name, ..)| name.as_str().to_lowercase() == wanted);
         similar.find_map(|(name, pkg, _)| self.lookup(name, pkg).ok())
     }
 
@@ -34,7 +41,8 @@ impl TypeId {
     pub(super) fn pointer_confusion(self) -> Option<String> {
         let base = self.pointee()?;
         let what = if base.is_param() { "type parameter" } else { "interface" };
-        (base.is_param() || base.is_interface()).then(|| format!("type {self} is pointer to {what}, not {what}"))
+        (base.is_param() || base.is_interface())
+            .then(|| format!("type {self} is pointer to {what}, not {what}"))
     }
 }
 
@@ -43,7 +51,9 @@ pub(super) fn explain_missing(ty: TypeId, method: &Method) -> String {
     let name = method.name;
     let have_and_want = |found: &Member| {
         let spelling = current_spelling();
-        let text = |name, ty: TypeId| format!("{name}{}", ty.signature().map(|ty| spelling.signature(ty)).unwrap_or_default());
+        let text = |name, ty: TypeId| {
+            format!("{name}{}", ty.signature().map(|ty| spelling.signature(ty)).unwrap_or_default())
+        };
         format!("\n\t\thave {}\n\t\twant {}", text(found.name, found.ty), text(name, method.signature))
     };
     match ty.lookup(name, method.pkg) {

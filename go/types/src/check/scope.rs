@@ -115,10 +115,9 @@ impl Checker {
     /// What `name` denotes here. An import that provides it counts as used.
     #[inline]
     pub(super) fn lookup(&self, name: Name) -> Option<Binding> {
-        self.scopes
-            .lookup(name)
-            .or_else(|| self.imports.lookup(name))
-            .or_else(|| self.site.pkg.lookup(name).or_else(|| universe().scope.get(&name).copied()).map(Binding::Object))
+        self.scopes.lookup(name).or_else(|| self.imports.lookup(name)).or_else(|| {
+            self.site.pkg.lookup(name).or_else(|| universe().scope.get(&name).copied()).map(Binding::Object)
+        })
     }
 
     /// Declares the `Ident` `node` in the innermost block, and says whether it was new there.

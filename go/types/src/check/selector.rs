@@ -27,16 +27,22 @@ impl Checker {
             Ok(member) => member,
             Err(LookupError::Ambiguous) => fail!(self, sel, "ambiguous selector {}", self.file.text(node)),
             Err(LookupError::Missing) if x.ty.may_lack_members() => return None,
-            Err(LookupError::Missing) => fail!(self, sel, "{} undefined ({})", self.file.text(node), explain_undefined(x.ty, name)),
+            Err(LookupError::Missing) => {
+                fail!(self, sel, "{} undefined ({})", self.file.text(node), explain_undefined(x.ty, name))
+            }
         };
         if let MemberKind::Method { obj, .. } = member.kind {
             self.refer_to(node, obj);
         }
         let (kind, mode, ty) = match (x.mode, member.kind) {
-            (Mode::Type, _) => (SelectionKind::MethodExpr, Mode::Value, self.method_expression(node, x, sel, &member)?),
-            (_, MemberKind::Field) => {
-                (SelectionKind::Field, if x.is_variable() || member.indirect { Mode::Variable } else { Mode::Value }, member.ty)
+            (Mode::Type, _) => {
+                (SelectionKind::MethodExpr, Mode::Value, self.method_expression(node, x, sel, &member)?)
             }
+            (_, MemberKind::Field) => (
+                SelectionKind::Field,
+                if x.is_variable() || member.indirect { Mode::Variable } else { Mode::Value },
+                member.ty,
+            ),
             _ => {
                 if !member.is_in_method_set() {
                     if !x.is_variable() {
@@ -61,8 +67,12 @@ impl Checker {
         let name = self.file.name(sel);
         let Some(obj) = pkg.lookup(name) else {
             let wanted = name.as_str().to_lowercase();
-            let names = pkg.contents().scope.keys().filter(|other| is_exported(**other)).map(|other| other.as_str());
-            let hint = names.filter(|other| other.to_lowercase() == wanted).min().map(|other| format!(" (but have {other})"));
+            let names =
+                pkg.contents().scope.keys().filter(|other| is_exported(**other)).map(|other| other.as_str());
+            let hint = names
+                .filter(|other| other.to_lowercase() == wanted)
+                .min()
+                .map(|other| format!(" (but have {other})"));
             fail!(self, sel, "undefined: {}{}", self.file.text(node), hint.unwrap_or_default());
         };
         if !is_exported(name) {
@@ -90,7 +100,9 @@ impl Checker {
 fn explain_undefined(ty: TypeId, name: Name) -> String {
     ty.pointer_confusion().unwrap_or_else(|| {
         let missing = format!("type {ty} has no field or method {name}");
-        let Some(similar) = ty.similar_member(name).filter(|_| !super::scope::is_blank(name)) else { return missing };
+        let Some(similar) = ty.similar_member(name).filter(|_| !super::scope::is_blank(name)) else {
+            return missing;
+        };
         let what = if similar.kind == MemberKind::Field { "field" } else { "method" };
         match near_miss(name, &similar) {
             Some(hint) => format!("{missing}, but does have {hint}{what} {}", similar.name),

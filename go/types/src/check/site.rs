@@ -131,5 +131,6 @@ impl Site {
 
 /// How the file that is being checked, if any, spells types.
 pub(crate) fn current_spelling() -> Spelling {
-    Site::current().map_or_else(Spelling::default, |site| Spelling { from: Some(site.pkg), file: Some(site.file.id) })
+    Site::current()
+        .map_or_else(Spelling::default, |site| Spelling { from: Some(site.pkg), file: Some(site.file.id) })
 }

@@ -13,10 +13,16 @@ use crate::{Builtin, TypeList};
 
 impl Checker {
     /// The statements of the `Block` or `Clause` `block`. In a switch, `fallthrough` says whether one may end them.
-    pub(super) fn statements(&mut self, block: NodeId, list: List, fallthrough: Option<Result<(), &'static str>>) -> bool {
+    pub(super) fn statements(
+        &mut self,
+        block: NodeId,
+        list: List,
+        fallthrough: Option<Result<(), &'static str>>,
+    ) -> bool {
         let file = self.file;
         let last = file[list].iter().rposition(|&node| !matches!(file[node], Node::Empty));
-        let mut position = Position { block, last_variable: None, fallthrough: MISPLACED_FALLTHROUGH, label: None };
+        let mut position =
+            Position { block, last_variable: None, fallthrough: MISPLACED_FALLTHROUGH, label: None };
         let mut terminates = false;
         for (index, &node) in file[list][..last.map_or(0, |last| last + 1)].iter().enumerate() {
             if Some(index) == last {
@@ -37,7 +43,9 @@ impl Checker {
     /// The first operand that a statement declares as a variable.
     fn declared_variable(&self, node: NodeId) -> Option<NodeId> {
         match self.file[node] {
-            Node::Assign { lhs: names, define: true, .. } | Node::Var { names, .. } => self.file[names].first().copied(),
+            Node::Assign { lhs: names, define: true, .. } | Node::Var { names, .. } => {
+                self.file[names].first().copied()
+            }
             Node::DeclStmt(specs) => self.file[specs].iter().find_map(|&spec| self.declared_variable(spec)),
             _ => None,
         }
@@ -62,13 +70,14 @@ impl Checker {
                 matches!(kind, BranchKind::Goto | BranchKind::Fallthrough)
             }
             Node::For { init, cond, post, body } => {
-                let ((), is_left) = self.breakable(node, label, |checker| checker.for_loop(init, cond, post, body));
+                let ((), is_left) =
+                    self.breakable(node, label, |checker| checker.for_loop(init, cond, post, body));
                 cond.is_none() && !is_left
             }
             Node::Range { .. } => {
-self.breakable(node, label, |checker| checker.range_loop(node));
-false
-}
+                self.breakable(node, label, |checker| checker.range_loop(node));
+                false
+            }
             Node::Switch { .. } | Node::TypeSwitch { .. } | Node::Select { .. } => {
                 let (terminates, is_left) = self.breakable(node, label, |checker| checker.choice(node));
                 terminates && !is_left
@@ -125,7 +134,9 @@ false
         match self.callee_note(node) {
             None => fail!(self, node, "expression in {keyword} must be function call"),
             Some(Note::Type) => fail!(self, node, "{keyword} requires function call, not conversion {}", x?),
-            Some(Note::Builtin(builtin)) if !builtin.is_statement() => fail!(self, node, "{keyword} discards result of {}", x?),
+            Some(Note::Builtin(builtin)) if !builtin.is_statement() => {
+                fail!(self, node, "{keyword} discards result of {}", x?)
+            }
             Some(_) => Some(()),
         }
     }
@@ -137,7 +148,9 @@ false
         let result = match y {
             Some(y) => Operand { node: lhs, ..self.binary(node, op, x, y?)? },
             None if x.ty.all_are(Class::NUMERIC) => x,
-            None => fail!(self, lhs, "invalid operation: {} (non-numeric type {})", self.file.text(node), x.ty),
+            None => {
+                fail!(self, lhs, "invalid operation: {} (non-numeric type {})", self.file.text(node), x.ty)
+            }
         };
         let ty = self.assignable_operand(x)?;
         self.store(lhs, Destination::Typed(ty), Some(result), &"assignment operation");
@@ -176,7 +189,8 @@ false
 
     fn return_statement(&mut self, node: NodeId, values: &[NodeId]) {
         let frame = self.frame();
-        let (types, is_bare) = (frame.results.unwrap_or(TypeList::EMPTY), values.is_empty() && frame.has_named_results);
+        let (types, is_bare) =
+            (frame.results.unwrap_or(TypeList::EMPTY), values.is_empty() && frame.has_named_results);
         if !is_bare {
             let operands = self.unpack(values, types.len(), Arity::Return(node, types));
             for (ty, x) in types.iter().zip(operands) {

@@ -24,23 +24,37 @@ impl Checker {
             }
             Node::Select { clauses, .. } => {
                 self.has_default(clauses, "select");
-                self.clauses(clauses, None, |checker, _, cases| cases.iter().for_each(|&case| checker.communication(case)))
+                self.clauses(clauses, None, |checker, _, cases| {
+                    cases.iter().for_each(|&case| checker.communication(case))
+                })
             }
             _ => false,
         }
     }
 
     fn has_default(&self, clauses: List, keyword: &str) -> bool {
-        let mut defaults = self.file[clauses].iter().filter(|&&clause| matches!(self.file[clause], Node::Clause { cases: List::EMPTY, .. }));
+        let mut defaults = self.file[clauses]
+            .iter()
+            .filter(|&&clause| matches!(self.file[clause], Node::Clause { cases: List::EMPTY, .. }));
         let Some(&first) = defaults.next() else { return false };
         for &again in defaults {
-            error!(self, again, "multiple defaults in {keyword} (first at {})", self.file.pos(first).position());
+            error!(
+                self,
+                again,
+                "multiple defaults in {keyword} (first at {})",
+                self.file.pos(first).position()
+            );
         }
         true
     }
 
     /// Checks each clause in a block of its own, its cases by `head`. Says whether all terminate.
-    fn clauses(&mut self, clauses: List, fallthrough: Option<Result<(), &'static str>>, mut head: impl FnMut(&mut Self, NodeId, &[NodeId])) -> bool {
+    fn clauses(
+        &mut self,
+        clauses: List,
+        fallthrough: Option<Result<(), &'static str>>,
+        mut head: impl FnMut(&mut Self, NodeId, &[NodeId]),
+    ) -> bool {
         let (file, mut all_terminate) = (self.file, true);
         for (index, &clause) in file[clauses].iter().enumerate() {
             let Node::Clause { cases, body, .. } = file[clause] else { continue };
@@ -61,11 +75,16 @@ impl Checker {
         self.clauses(clauses, Some(Ok(())), |checker, _, cases| {
             for &case in cases {
                 if let Some(x) = checker.case_value(case, tag)
-                    && let Some(value) = x.constant().filter(|value| !matches!(value, Constant::Bool(_) | Constant::Complex(_)))
+                    && let Some(value) = x
+                        .constant()
+                        .filter(|value| !matches!(value, Constant::Bool(_) | Constant::Complex(_)))
                     && let Err(taken) = seen.try_insert((value, x.ty), case)
                 {
                     let previous = checker.file.start(*taken.entry.get()).position();
-                    error!(checker, case, "duplicate case {x} in expression switch\n\t{previous}: previous case");
+                    error!(
+                        checker,
+                        case, "duplicate case {x} in expression switch\n\t{previous}: previous case"
+                    );
                 }
             }
         })
@@ -86,7 +105,13 @@ impl Checker {
         let Some(tag) = tag else {
             return match self.adapt(x, TypeId::BOOL) {
                 Ok(x) if x.ty == TypeId::BOOL || TypeId::BOOL.is_assignable_to(x.ty) => None,
-                _ => fail!(self, x, "invalid case {} in switch (mismatched types {} and bool)", self.file.text(node), x.ty),
+                _ => fail!(
+                    self,
+                    x,
+                    "invalid case {} in switch (mismatched types {} and bool)",
+                    self.file.text(node),
+                    x.ty
+                ),
             };
         };
         let (x, tag) = self.match_types(x, tag?)?;
@@ -100,22 +125,29 @@ impl Checker {
         }
         let x = self.value(x).filter(|&x| self.expect_interface(x, &"", "type switch").is_some());
         let (mut seen, mut symbols) = (HashMap::default(), Vec::new());
-        let terminates = self.clauses(clauses, Some(Err("cannot fallthrough in type switch")), |checker, clause, cases| {
-            let mut ty = x.map_or(TypeId::INVALID, |x| x.ty);
-            for &case in cases {
-                let case_type = checker.case_type(case, x, &mut seen);
-                if cases.len() == 1 && case_type != TypeId::UNTYPED_NIL {
-                    ty = case_type;
+        let terminates = self.clauses(
+            clauses,
+            Some(Err("cannot fallthrough in type switch")),
+            |checker, clause, cases| {
+                let mut ty = x.map_or(TypeId::INVALID, |x| x.ty);
+                for &case in cases {
+                    let case_type = checker.case_type(case, x, &mut seen);
+                    if cases.len() == 1 && case_type != TypeId::UNTYPED_NIL {
+                        ty = case_type;
+                    }
                 }
-            }
-            if let Some(ident) = name {
-                let symbol = checker.add_local(checker.file.name(ident), ident, ty, x.is_none());
-                checker.record(clause, ty, Note::Declares(symbol));
-                checker.declare(ident, Binding::Variable(symbol));
-                symbols.push(symbol);
-            }
-        });
-        let used = symbols.iter().filter(|symbol| std::mem::replace(&mut self.body.locals[symbol.index()].used, true)).count();
+                if let Some(ident) = name {
+                    let symbol = checker.add_local(checker.file.name(ident), ident, ty, x.is_none());
+                    checker.record(clause, ty, Note::Declares(symbol));
+                    checker.declare(ident, Binding::Variable(symbol));
+                    symbols.push(symbol);
+                }
+            },
+        );
+        let used = symbols
+            .iter()
+            .filter(|symbol| std::mem::replace(&mut self.body.locals[symbol.index()].used, true))
+            .count();
         if let Some(ident) = name.filter(|_| used == 0) {
             error!(self, ident, "{} declared and not used", self.file.name(ident));
         }
@@ -142,14 +174,20 @@ impl Checker {
         } else if let Some(x) = x.filter(|_| ty != TypeId::UNTYPED_NIL)
             && let Some(reason) = explain_impossible(x.ty, ty)
         {
-            error!(self, node, "impossible type switch case: {}\n\t{x} cannot have dynamic type {ty} {reason}", self.file.text(node));
+            error!(
+                self,
+                node,
+                "impossible type switch case: {}\n\t{x} cannot have dynamic type {ty} {reason}",
+                self.file.text(node)
+            );
         }
         ty
     }
 
     /// The statement of a `select` case.
     fn communication(&mut self, node: NodeId) {
-        let is_receive = |x: NodeId| matches!(self.file[self.file.unparen(x)], Node::Unary { op: UnaryOp::Recv, .. });
+        let is_receive =
+            |x: NodeId| matches!(self.file[self.file.unparen(x)], Node::Unary { op: UnaryOp::Recv, .. });
         let is_valid = match self.file[node] {
             Node::Send { .. } => true,
             Node::ExprStmt(x) => is_receive(x),

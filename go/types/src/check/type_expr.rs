@@ -35,7 +35,11 @@ impl Checker {
         }
         self.site.later(move |site| {
             if let Some(interface) = ty.interface().filter(|interface| !interface.is_method_set()) {
-                let why = if interface.terms.is_some() { "contains type constraints" } else { "is (or embeds) comparable" };
+                let why = if interface.terms.is_some() {
+                    "contains type constraints"
+                } else {
+                    "is (or embeds) comparable"
+                };
                 error!(site, node, "cannot use type {ty} outside a type constraint: interface {why}");
             }
         });
@@ -56,7 +60,9 @@ impl Checker {
                 self.instantiate_type(obj, node, indices)?
             }
             Node::Paren(inner) => self.type_expr(inner),
-            Node::Unary { op: UnaryOp::Deref, x } => Some(self.variable_type(x)).filter(|&ty| ty != TypeId::INVALID)?.pointer_to(),
+            Node::Unary { op: UnaryOp::Deref, x } => {
+                Some(self.variable_type(x)).filter(|&ty| ty != TypeId::INVALID)?.pointer_to()
+            }
             Node::SliceType(elem) => self.variable_type(elem).slice_of(),
             Node::ArrayType { len: Some(len), elem } => {
                 let (len, elem) = (self.array_length(len), self.variable_type(elem));
@@ -79,7 +85,10 @@ impl Checker {
                 let elem = self.variable_type(elem);
                 self.site.later(move |site| {
                     if elem.not_in_heap() {
-                        site.late_error(node, "chan of incomplete (or unallocatable) type not allowed".into());
+                        site.late_error(
+                            node,
+                            "chan of incomplete (or unallocatable) type not allowed".into(),
+                        );
                     } else if elem.size() >= MAX_CHANNEL_ELEMENT_SIZE {
                         site.late_error(node, "channel element type too large (>64kB)".into());
                     }
@@ -137,7 +146,9 @@ impl Checker {
         };
         match whole {
             _ if ty == TypeId::INVALID => None,
-            Some(whole) => fail!(self, node, "invalid operation: {} ({ty} is not a generic type)", self.file.text(whole)),
+            Some(whole) => {
+                fail!(self, node, "invalid operation: {} ({ty} is not a generic type)", self.file.text(whole))
+            }
             None => fail!(self, node, "{ty} is not a generic type"),
         }
     }
@@ -215,7 +226,8 @@ impl Checker {
         }
         let mut repeats = Vec::new();
         self.in_block(|checker| {
-            for (index, &ident) in names.iter().enumerate().filter(|(_, ident)| !is_blank(file.name(**ident))) {
+            for (index, &ident) in names.iter().enumerate().filter(|(_, ident)| !is_blank(file.name(**ident)))
+            {
                 match checker.scopes.lookup_in_block(file.name(ident)) {
                     Some((_, other)) => {
                         checker.site.redeclared(ident, "", file.pos(other));
@@ -235,7 +247,9 @@ impl Checker {
         loop {
             name = match self.file[name] {
                 Node::Ident(_) => break,
-                Node::Unary { op: UnaryOp::Deref, x } | Node::Index { x, .. } | Node::Selector { sel: x, .. } => x,
+                Node::Unary { op: UnaryOp::Deref, x }
+                | Node::Index { x, .. }
+                | Node::Selector { sel: x, .. } => x,
                 _ => fail!(self, node, "invalid embedded field type {}", self.file.text(node)),
             };
         }

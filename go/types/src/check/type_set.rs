@@ -38,7 +38,9 @@ pub(super) fn add_term(terms: &mut Vec<Term>, term: Term) {
 /// The types that are in both unions; `None` stands for all types.
 pub(super) fn intersect(a: Option<Box<[Term]>>, b: Option<Box<[Term]>>) -> Option<Box<[Term]>> {
     let (Some(left), Some(right)) = (&a, &b) else { return a.or(b) };
-    let common = |x: Term| right.iter().filter(move |y| x.overlaps(**y)).map(move |&y| if x.covers(y) { y } else { x });
+    let common = |x: Term| {
+        right.iter().filter(move |y| x.overlaps(**y)).map(move |&y| if x.covers(y) { y } else { x })
+    };
     Some(left.iter().copied().flat_map(common).collect())
 }
 
@@ -94,7 +96,9 @@ impl TypeId {
                     return Err(format!("channels {witness} and {ty} have different element types"));
                 }
                 (TypeKind::Chan { .. }, TypeKind::Chan { dir: ChanDir::Both, .. }) => {}
-                (TypeKind::Chan { dir: ChanDir::Both, .. }, TypeKind::Chan { .. }) => (witness, common) = (ty, view(ty)),
+                (TypeKind::Chan { dir: ChanDir::Both, .. }, TypeKind::Chan { .. }) => {
+                    (witness, common) = (ty, view(ty))
+                }
                 (TypeKind::Chan { .. }, TypeKind::Chan { .. }) => {
                     return Err(format!("channels {witness} and {ty} have conflicting directions"));
                 }
@@ -129,7 +133,9 @@ impl TypeId {
         assumed.push(self);
         match *self.underlying_kind() {
             TypeKind::Array { elem, .. } => elem.comparable_in(strictly, assumed),
-            TypeKind::Struct(ref fields) => fields.iter().all(|field| field.ty.comparable_in(strictly, assumed)),
+            TypeKind::Struct(ref fields) => {
+                fields.iter().all(|field| field.ty.comparable_in(strictly, assumed))
+            }
             _ => self.type_set().is_none_or(|set| set.is_strictly_comparable(assumed)),
         }
     }
@@ -146,7 +152,9 @@ impl TypeId {
 impl Interface {
     /// Whether all types of the set are; those in `assumed` are taken to be.
     pub(super) fn is_strictly_comparable(&self, assumed: &mut Vec<TypeId>) -> bool {
-        let all_are = |terms: &[Term]| !terms.is_empty() && terms.iter().all(|term| term.ty.comparable_in(true, assumed));
+        let all_are = |terms: &[Term]| {
+            !terms.is_empty() && terms.iter().all(|term| term.ty.comparable_in(true, assumed))
+        };
         self.comparable || self.terms.as_deref().is_some_and(all_are)
     }
 }

@@ -93,7 +93,10 @@ impl Unifier {
             (Some(x), Some(y)) => self.unify(x, y, how),
             (x, y) => {
                 self.variables[a].value = x.or(y);
-                self.variables.iter_mut().filter(|variable| variable.class == b).for_each(|variable| variable.class = a);
+                self.variables
+                    .iter_mut()
+                    .filter(|variable| variable.class == b)
+                    .for_each(|variable| variable.class = a);
                 true
             }
         }
@@ -122,15 +125,21 @@ impl Unifier {
     /// Unifies two different types, neither of which is a variable.
     fn unify_known(&mut self, x: TypeId, y: TypeId, how: Match) -> bool {
         if how != Match::Exact {
-            let is_literal = |ty: TypeId| ty.named().is_none() && !ty.is_param() && !(self.by_methods && ty.is_interface());
-            if let Some((named, literal)) = [(x, y), (y, x)].into_iter().find(|&(a, b)| a.named().is_some() && is_literal(b)) {
+            let is_literal = |ty: TypeId| {
+                ty.named().is_none() && !ty.is_param() && !(self.by_methods && ty.is_interface())
+            };
+            if let Some((named, literal)) =
+                [(x, y), (y, x)].into_iter().find(|&(a, b)| a.named().is_some() && is_literal(b))
+            {
                 return self.unify(named.underlying(), literal, how);
             }
             match (x.interface(), y.interface()) {
                 _ if !self.by_methods => {}
                 (Some(a), Some(b)) => {
                     let (fewer, more) = if a.methods.len() <= b.methods.len() { (a, y) } else { (b, x) };
-                    return a.comparable == b.comparable && a.terms == b.terms && self.has_methods(more, fewer);
+                    return a.comparable == b.comparable
+                        && a.terms == b.terms
+                        && self.has_methods(more, fewer);
                 }
                 (Some(interface), None) => return self.has_methods(y, interface),
                 (None, Some(interface)) => return self.has_methods(x, interface),
@@ -141,20 +150,38 @@ impl Unifier {
         match (x.kind(), y.kind()) {
             (TypeKind::Param(_), _) => x.core().is_some_and(|core| self.unify(core, y, Match::Assignable)),
             (_, TypeKind::Param(_)) => y.core().is_some_and(|core| self.unify(x, core, Match::Assignable)),
-            (&TypeKind::Pointer(a), &TypeKind::Pointer(b)) | (&TypeKind::Slice(a), &TypeKind::Slice(b)) => self.unify(a, b, inner),
-            (&TypeKind::Array { elem: a, len: m }, &TypeKind::Array { elem: b, len: n }) => m == n && self.unify(a, b, inner),
-            (&TypeKind::Map { key: j, elem: a }, &TypeKind::Map { key: k, elem: b }) => self.unify(j, k, inner) && self.unify(a, b, inner),
-            (&TypeKind::Chan { dir: m, elem: a }, &TypeKind::Chan { dir: n, elem: b }) => (how != Match::Exact || m == n) && self.unify(a, b, inner),
+            (&TypeKind::Pointer(a), &TypeKind::Pointer(b)) | (&TypeKind::Slice(a), &TypeKind::Slice(b)) => {
+                self.unify(a, b, inner)
+            }
+            (&TypeKind::Array { elem: a, len: m }, &TypeKind::Array { elem: b, len: n }) => {
+                m == n && self.unify(a, b, inner)
+            }
+            (&TypeKind::Map { key: j, elem: a }, &TypeKind::Map { key: k, elem: b }) => {
+                self.unify(j, k, inner) && self.unify(a, b, inner)
+            }
+            (&TypeKind::Chan { dir: m, elem: a }, &TypeKind::Chan { dir: n, elem: b }) => {
+                (how != Match::Exact || m == n) && self.unify(a, b, inner)
+            }
             (TypeKind::Struct(a), TypeKind::Struct(b)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| crate::Field { ty: b.ty, ..*a } == *b && self.unify(a.ty, b.ty, inner))
+                a.len() == b.len()
+                    && a.iter()
+                        .zip(b)
+                        .all(|(a, b)| crate::Field { ty: b.ty, ..*a } == *b && self.unify(a.ty, b.ty, inner))
             }
             (TypeKind::Signature(a), TypeKind::Signature(b)) => {
-                a.variadic == b.variadic && self.unify_lists(a.params, b.params, inner) && self.unify_lists(a.results, b.results, inner)
+                a.variadic == b.variadic
+                    && self.unify_lists(a.params, b.params, inner)
+                    && self.unify_lists(a.results, b.results, inner)
             }
             (TypeKind::Interface(a), TypeKind::Interface(b)) => {
-                a.comparable == b.comparable && a.terms == b.terms && a.methods.len() == b.methods.len() && self.has_methods(x, b)
+                a.comparable == b.comparable
+                    && a.terms == b.terms
+                    && a.methods.len() == b.methods.len()
+                    && self.has_methods(x, b)
             }
-            (&TypeKind::Named { obj: m, args: a }, &TypeKind::Named { obj: n, args: b }) => self.unify_lists(a, b, how) && m == n,
+            (&TypeKind::Named { obj: m, args: a }, &TypeKind::Named { obj: n, args: b }) => {
+                self.unify_lists(a, b, how) && m == n
+            }
             _ => false,
         }
     }

@@ -24,7 +24,11 @@ impl Operand {
             (Some(Basic::Invalid), _) => typed(target),
             _ if target.is_untyped() => {
                 let wider = wider_untyped(self.ty, target).ok_or(Misfit::Kind)?;
-                if wider == self.ty || self.constant().is_none() { typed(wider) } else { self.represented_as(wider) }
+                if wider == self.ty || self.constant().is_none() {
+                    typed(wider)
+                } else {
+                    self.represented_as(wider)
+                }
             }
             (_, Mode::Nil) if target.has_nil() => typed(target),
             (Some(_), Mode::Constant(_)) => self.represented_as(target),
@@ -111,7 +115,12 @@ impl Checker {
             return;
         }
         if is_shifted && !ty.all_are(Class::INTEGER) {
-            return error!(self, x, "invalid operation: shifted operand {} (type {ty}) must be integer", self.file.text(node));
+            return error!(
+                self,
+                x,
+                "invalid operation: shifted operand {} (type {ty}) must be integer",
+                self.file.text(node)
+            );
         }
         self.convert_untyped(x, ty);
     }

@@ -2,27 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use gust_syntax::literal::quote;
+
 use super::{Constant, Real};
 
 /// Longer strings are cut off.
 const MAX_STRING_CHARS: usize = 72;
-
-/// `bytes` as a Go string literal.
-pub(crate) fn quote(bytes: &[u8]) -> String {
-    let mut text = String::from('"');
-    for chunk in bytes.utf8_chunks() {
-        for rune in chunk.valid().chars() {
-            match rune {
-                '"' | '\\' | '\n' | '\r' | '\t' => text.extend(rune.escape_default()),
-                _ if rune.is_ascii_control() => text += &format!("\\x{:02x}", u32::from(rune)),
-                _ if rune.is_control() => text += &format!("\\u{:04x}", u32::from(rune)),
-                _ => text.push(rune),
-            }
-        }
-        text.extend(chunk.invalid().escape_ascii().map(char::from));
-    }
-    text + "\""
-}
 
 impl Display for Constant {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {

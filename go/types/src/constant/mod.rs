@@ -9,7 +9,6 @@ mod real;
 
 use dashu_int::IBig;
 
-pub(crate) use display::quote;
 pub use real::Real;
 
 use crate::ty::Class;

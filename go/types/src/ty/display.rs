@@ -117,7 +117,7 @@ impl Printer {
                     }
                     printer.ty(field.ty);
                     if let Some(tag) = field.tag {
-                        printer.put(format_args!(" {}", crate::constant::quote(tag.as_bytes())));
+                        printer.put(format_args!(" {}", gust_syntax::literal::quote(tag.as_bytes())));
                     }
                 });
                 self.put('}');

@@ -395,6 +395,6 @@ impl TypeId {
 pub fn is_exported(name: Name) -> bool {
     match name.as_bytes().first() {
         Some(first) if first.is_ascii() => first.is_ascii_uppercase(),
-        _ => name.as_str().chars().next().is_some_and(char::is_uppercase),
+        _ => gust_syntax::unicode::is_exported(name.as_str()),
     }
 }
