@@ -115,7 +115,7 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        self.store.iter().for_each(gust_cache::Store::close);
+        self.config.store.iter().for_each(gust_cache::Store::close);
     }
 }
 
