@@ -259,5 +259,7 @@ wire! { Writer<'_>, Reader;
         19 => TypeAssert { interface, can_fail },
         20 => Constant(data),
         21 => Zeros(size),
+        22 => DebugType(ty),
+        23 => DebugVariable(obj),
     }
 }

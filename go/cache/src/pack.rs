@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use gust_base::{HashMap, Name};
 use gust_object::{
-    Abi, Blob, BlobFlags, FuncInfo, InlinedCall, Method, MethodKey, Need, Reloc, RelocKind, Section,
-    StackObject, Sym, SymKind,
+    Abi, Blob, BlobFlags, FuncInfo, InlinedCall, Method, MethodKey, Need, Reloc, RelocKind, Role, Section,
+    StackObject, Sym, SymKind, Variable,
 };
 
 use crate::wire;
@@ -169,12 +169,17 @@ wire! { Writer, Reader;
     struct Reloc { offset, kind, weak, target, addend }
     struct MethodKey { name, signature }
     struct Method { key, exported, through_interface, direct }
-    enum Need { 0 => Symbol(sym), 1 => InInterface(sym), 2 => InterfaceCall(key), 3 => MethodNamed(name), 4 => AllMethods }
+    enum Need {
+        0 => Symbol(sym), 1 => InInterface(sym), 2 => InterfaceCall(key), 3 => MethodNamed(name), 4 => AllMethods,
+        5 => Debug(sym),
+    }
     struct Blob { name, section, flags, align, size, bytes, relocs, pointer_mask, needs, methods, typelink, func }
     struct StackObject { offset, size, pointer_bytes, pointer_mask }
     struct InlinedCall { name, wrapper, start_line, parent_pc }
+    enum Role { 0 => Parameter, 1 => Result, 2 => Local }
+    struct Variable { name, ty, role, line, block, offset, is_indirect }
     struct FuncInfo {
         abi, args_size, deferreturn, start_line, wrapper, flags, nosplit, calls_indirectly, files, pc_sp, pc_file,
-        pc_line, pcdata, funcdata, stack_objects, inline_tree, wraps,
+        pc_line, pcdata, funcdata, stack_objects, inline_tree, wraps, variables,
     }
 }

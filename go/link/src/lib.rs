@@ -60,6 +60,11 @@ const ENTRY: &str = "_rt0_amd64_linux";
 const UNREACHABLE_METHOD: &str = "runtime.unreachableMethod";
 
 impl Options {
+    /// Whether the executable gets debugging information.
+    pub fn has_dwarf(&self) -> bool {
+        !self.omit_dwarf
+    }
+
     /// The symbols from which to search for what the program needs.
     pub fn roots(&self) -> Vec<Sym> {
         let tasks = self.runtime_init_tasks.iter().chain(&self.init_tasks).copied();

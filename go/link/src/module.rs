@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::bytes::{Put, Record, table};
 use crate::image::{Image, OutputSection, Part};
-use crate::{Options, fips};
+use crate::{Options, fips, order};
 
 const MODULE: &str = "runtime.firstmoduledata";
 const LAST_MODULE: &str = "runtime.lastmoduledatap";
@@ -28,8 +28,12 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
     image.add(Part::ReadOnly, addresses(&options.init_tasks).into_blob("go:main.inittasks"));
     image.add(Part::ReadOnly, addresses(&options.runtime_init_tasks).into_blob("go:runtime.inittasks"));
     image.add(Part::BuildInfo, build_info(options));
-    image.mark("runtime.covctrs", Part::PlainBss, 0);
-    image.mark("runtime.ecovctrs", Part::PlainBss, 0);
+    let counters =
+        image.section(Part::PlainBss).pieces.iter().filter(|piece| order::is_coverage_counter(piece.blob));
+    let bounds = counters.map(|piece| (piece.offset, piece.offset + piece.blob.size));
+    let (start, end) = bounds.reduce(|(start, _), (_, end)| (start, end)).unwrap_or_default();
+    image.mark("runtime.covctrs", Part::PlainBss, start);
+    image.mark("runtime.ecovctrs", Part::PlainBss, end);
 
     let sym_of = |name: &str| {
         let name = Name::new(name);

@@ -20,6 +20,7 @@ enum Rank {
     Type,
     /// The cryptographic module, which is hashed as one range.
     Fips,
+    Counters,
     Ordinary,
 }
 
@@ -71,6 +72,7 @@ fn key(sym: Sym, blob: &Blob, position_independent: bool) -> Keyed<'_> {
         Section::Types => Rank::Type,
         Section::Data if blob.size == 0 => Rank::Empty,
         Section::Data if name == b"runtime.zerobase" => Rank::ZeroBase,
+        Section::Data if is_coverage_counter(blob) => Rank::Counters,
         _ if fips::is_covered(blob, position_independent) => Rank::Fips,
         _ => Rank::Ordinary,
     };
@@ -85,4 +87,9 @@ fn compare_namesakes(a: &Blob, b: &Blob) -> Ordering {
         (func.map(|func| (func.abi == Some(Abi::Stack), func.start_line)), blob.size)
     };
     key(a).cmp(&key(b)).then_with(|| a.bytes.cmp(&b.bytes))
+}
+
+/// Whether `go tool cover` declared the variable to count in. The runtime scans these as one range.
+pub(crate) fn is_coverage_counter(blob: &Blob) -> bool {
+    blob.size > 0 && blob.name.as_str().contains(".goCover__") && part_of(blob) == Some(Part::PlainBss)
 }

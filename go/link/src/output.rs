@@ -31,7 +31,10 @@ impl Output<'_> {
     pub fn append(&mut self, header: SectionHeader, parts: &[&[u8]]) -> io::Result<u32> {
         let offset = self.end.next_multiple_of(header.align);
         self.end = offset;
-        let place = |part: &&[u8]| { self.end += part.len() as u64; self.end - part.len() as u64 };
+        let place = |part: &&[u8]| {
+            self.end += part.len() as u64;
+            self.end - part.len() as u64
+        };
         let places: Vec<_> = parts.iter().map(place).collect();
         parts.par_iter().zip(places).try_for_each(|(part, place)| self.file.write_all_at(part, place))?;
         self.headers.sections.push(SectionHeader { offset, size: self.end - offset, ..header });

@@ -55,7 +55,7 @@ impl Writer<'_> {
         let Self { image, host, options } = *self;
         let mut output =
             Output { file, headers: self.headers()?, end: image.section(Part::Data).end() - BASE };
-        let has_dwarf = !options.omit_dwarf && !options.omit_symbols;
+        let has_dwarf = options.has_dwarf();
         let host_debug = host.filter(|_| has_dwarf).map(Host::debug_sections).unwrap_or_default();
         let (loaded, (mut symbols, debug)) = rayon::join(
             || self.write_loaded_sections(file),

@@ -197,7 +197,7 @@ impl Writer {
     }
 }
 
-fn kind(ty: TypeId) -> Kind {
+pub(crate) fn kind(ty: TypeId) -> Kind {
     macro_rules! alike {
         ($basic:expr, $($name:ident)*) => {
             match $basic {

@@ -3,6 +3,7 @@
 //! [`blobs`] builds what an [`Item`] names. A blob depends on its item alone, never on the program.
 
 pub mod assembly;
+pub mod debug;
 mod descriptor;
 pub mod embed;
 mod image;

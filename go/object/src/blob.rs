@@ -96,6 +96,8 @@ pub enum Need {
     MethodNamed(Name),
     /// Reflection can look up any exported method.
     AllMethods,
+    /// This blob of [`Section::Debug`], if the program is to have such.
+    Debug(Sym),
 }
 
 /// A compiled function or piece of data.
@@ -151,7 +153,13 @@ impl Blob {
                 .into_iter()
                 .for_each(&mut replace);
         }
-        self.func.iter_mut().flat_map(|func| &mut func.wraps).for_each(replace);
+        if let Some(func) = &mut self.func {
+            func.variables
+                .iter_mut()
+                .map(|variable| &mut variable.ty)
+                .chain(&mut func.wraps)
+                .for_each(replace);
+        }
     }
 }
 
@@ -161,6 +169,7 @@ impl Need {
         match self {
             Self::Symbol(sym)
             | Self::InInterface(sym)
+            | Self::Debug(sym)
             | Self::InterfaceCall(MethodKey { signature: sym, .. }) => Some(sym),
             Self::MethodNamed(_) | Self::AllMethods => None,
         }

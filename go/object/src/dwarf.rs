@@ -74,32 +74,29 @@ entries! {
         DW_AT_name DW_FORM_string, DW_AT_location DW_FORM_exprloc, DW_AT_type DW_FORM_ref_addr,
         DW_AT_external DW_FORM_flag_present
     ];
-    Constant: DW_TAG_constant false [
-        DW_AT_name DW_FORM_string, DW_AT_type DW_FORM_ref_addr, DW_AT_const_value DW_FORM_sdata
-    ];
     BasicType: DW_TAG_base_type false [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_encoding DW_FORM_data1, DW_AT_byte_size DW_FORM_data1
     ];
     PointerType: DW_TAG_pointer_type false [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_type DW_FORM_ref_addr
     ];
     UnsafePointerType: DW_TAG_pointer_type false [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr
     ];
     ArrayType: DW_TAG_array_type true [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_type DW_FORM_ref_addr, DW_AT_byte_size DW_FORM_udata
     ];
     ArrayLength: DW_TAG_subrange_type false [DW_AT_type DW_FORM_ref_addr, DW_AT_count DW_FORM_udata];
     /// Also a string, by its kind.
     StructType: DW_TAG_structure_type true [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_byte_size DW_FORM_udata
     ];
     SliceType: DW_TAG_structure_type true [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_byte_size DW_FORM_udata, GO_ELEMENT DW_FORM_ref_addr
     ];
     Field: DW_TAG_member false [
@@ -107,24 +104,24 @@ entries! {
         GO_EMBEDDED_FIELD DW_FORM_flag
     ];
     FunctionType: DW_TAG_subroutine_type true [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_byte_size DW_FORM_udata
     ];
     /// The flag marks a result.
     ParameterType: DW_TAG_formal_parameter false [
         DW_AT_variable_parameter DW_FORM_flag, DW_AT_type DW_FORM_ref_addr
     ];
-    /// Also an interface, by its kind.
+    /// An interface, by its kind.
     Typedef: DW_TAG_typedef false [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_type DW_FORM_ref_addr
     ];
     ChannelType: DW_TAG_typedef false [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_type DW_FORM_ref_addr, GO_ELEMENT DW_FORM_ref_addr
     ];
     MapType: DW_TAG_typedef false [
-        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_data4,
+        DW_AT_name DW_FORM_string, GO_KIND DW_FORM_data1, GO_RUNTIME_TYPE DW_FORM_addr,
         DW_AT_type DW_FORM_ref_addr, GO_ELEMENT DW_FORM_ref_addr, GO_KEY DW_FORM_ref_addr
     ];
 }

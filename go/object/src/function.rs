@@ -36,6 +36,32 @@ pub struct FuncInfo {
     pub inline_tree: Vec<InlinedCall>,
     /// The function that a `go` or `defer` wrapper calls.
     pub wraps: Option<Sym>,
+    /// Under `-N`, where debuggers find the variables: parameters and results in order, then the rest.
+    pub variables: Vec<Variable>,
+}
+
+/// A variable of a function, as debuggers see it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Variable {
+    pub name: Name,
+    /// The blob that describes its type.
+    pub ty: Sym,
+    pub role: Role,
+    pub line: u32,
+    /// The first and last line of the block that declares it, unless that is the function's own.
+    pub block: Option<(u32, u32)>,
+    /// From the caller's stack pointer at the call.
+    pub offset: i32,
+    /// The frame holds only its address.
+    pub is_indirect: bool,
+}
+
+/// What a [`Variable`] is to its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Parameter,
+    Result,
+    Local,
 }
 
 /// A variable in the frame whose address is taken and that holds pointers.

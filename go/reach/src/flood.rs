@@ -43,6 +43,7 @@ struct Flood<'a> {
     /// Batches that have been given away, and that no thread has started.
     waiting: AtomicUsize,
     threads: usize,
+    wants_debug: bool,
 }
 
 pub(crate) fn run(supplier: &dyn Supplier, roots: &[Sym]) -> Reached {
@@ -53,6 +54,7 @@ pub(crate) fn run(supplier: &dyn Supplier, roots: &[Sym]) -> Reached {
         methods: Mutex::default(),
         waiting: AtomicUsize::new(0),
         threads: rayon::current_num_threads(),
+        wants_debug: supplier.wants_debug(),
     };
     let mut stack = Vec::new();
     roots.iter().for_each(|&root| flood.want(root, &mut stack));
@@ -122,9 +124,12 @@ impl Flood<'_> {
 
     fn follow(&self, blob: &'static Blob, stack: &mut Vec<Task>) {
         strong_targets(blob).for_each(|target| self.want(target, stack));
+        let variables = blob.func.iter().filter(|_| self.wants_debug).flat_map(|func| &func.variables);
+        variables.for_each(|variable| self.want(variable.ty, stack));
         for need in &blob.needs {
             match *need {
-                Need::Symbol(_) => {}
+                Need::Debug(sym) if self.wants_debug => self.want(sym, stack),
+                Need::Symbol(_) | Need::Debug(_) => {}
                 Need::InInterface(sym) => self.put_in_interface(sym, stack),
                 Need::InterfaceCall(key) => self.update(stack, |methods, keep| methods.call(key, keep)),
                 Need::MethodNamed(name) => self.update(stack, |methods, keep| methods.look_up(name, keep)),

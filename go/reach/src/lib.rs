@@ -20,6 +20,11 @@ pub trait Supplier: Sync {
 
     /// The definition of a symbol that resolves to itself. One search asks once for each symbol.
     fn blob(&self, sym: Sym) -> Supply;
+
+    /// Whether the program is to have what only debuggers read.
+    fn wants_debug(&self) -> bool {
+        false
+    }
 }
 
 /// A [`Supplier`]'s answer.

@@ -94,6 +94,10 @@ pub enum Item {
     Constant(DataId),
     /// This many read-only zero bytes.
     Zeros(u64),
+    /// What debuggers are told of a type.
+    DebugType(TypeId),
+    /// What debuggers are told of a package-level variable.
+    DebugVariable(ObjId),
 }
 
 /// What identifies a method among those of a type.

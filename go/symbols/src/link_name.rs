@@ -66,6 +66,8 @@ fn item_name(item: Item) -> Name {
             of_type(if can_fail { "go:typeAssertOk." } else { "go:typeAssert." }, interface)
         }
         Item::Constant(data) => data.link_name(),
+        Item::DebugType(ty) => of_type("go:info.", ty),
+        Item::DebugVariable(obj) => join(&[b"go:info.var.", declared_name(obj, TypeList::EMPTY).as_bytes()]),
         Item::Zeros(size) => Name::new(&format!("go:zeros.{size}")),
     }
 }

@@ -26,6 +26,7 @@ impl Build {
                 Need::InterfaceCall(key) => self.spell(key.signature, out.put(&2u8).put(key.name.as_bytes())),
                 Need::MethodNamed(name) => out.put(&3u8).put_bytes(name.as_bytes()),
                 Need::AllMethods => out.push(4),
+                Need::Debug(sym) => self.spell(sym, out.put(&5u8)),
             }
         }
         for block in &func.blocks {

@@ -24,7 +24,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use gust_base::{Diagnostic, Position, name};
 use gust_meta::embed::EmbeddedFile;
-use gust_object::{Abi, Blob, Sym};
+use gust_object::{Abi, Blob, Need, Sym};
 use gust_opt::expand::{Context, Registers, expand};
 use gust_reach::Supply;
 use gust_ssa::{Func, Level, Line};
@@ -113,10 +113,17 @@ impl Build {
         }
         let (sym, item) = self.live_item(unit)?;
         self.timings.measure(Phase::Data, || {
-            let blobs = match item.owner().and_then(Item::of).unwrap_or(item) {
+            let mut blobs = match item.owner().and_then(Item::of).unwrap_or(item) {
                 Item::Var(var) if !gust_meta::embed::patterns(var).is_empty() => self.embedded(var)?,
+                Item::DebugType(_) | Item::DebugVariable(_) => {
+                    let runtime = self[self.runtime.expect("every program has the runtime")].id();
+                    gust_meta::debug::blob(item, runtime).map(|blob| (sym, blob)).into_iter().collect()
+                }
                 _ => gust_meta::blobs(sym),
             };
+            for (made, blob) in &mut blobs {
+                blob.needs.extend(self.debug_need(*made));
+            }
             let mut own = None;
             for (made, blob) in blobs {
                 let target = self.unit(self.stable(made)).expect("data is an item");
@@ -125,6 +132,16 @@ impl Build {
             }
             Ok(own.expect("an item is among its own blobs"))
         })
+    }
+
+    /// Debuggers cannot work without the runtime's variables. Describing all others, with all their
+    /// types, would slow every build, so that is left to `main` and to packages compiled with `-N`.
+    fn debug_need(&self, sym: Sym) -> Option<Need> {
+        let Item::Var(var) = Item::of(sym)? else { return None };
+        let index = self.index_of(var.package()?)?;
+        let is_wanted =
+            Some(index) == self.runtime || self[index].source.is_main() || self.flags(index).no_optimize;
+        is_wanted.then(|| Need::Debug(Item::DebugVariable(var).sym()))
     }
 
     fn embedded(&self, var: ObjId) -> Result<Vec<(Sym, Blob)>, Diagnostic> {

@@ -22,12 +22,17 @@ struct Program {
     names: Names,
     /// The variables that the link gives a value.
     strings: HashMap<Sym, &'static Blob>,
+    has_dwarf: bool,
     errors: Mutex<Vec<Diagnostic>>,
 }
 
 impl Supplier for Program {
     fn resolve(&self, sym: Sym) -> Sym {
         self.names.resolve(sym)
+    }
+
+    fn wants_debug(&self) -> bool {
+        self.has_dwarf
     }
 
     fn blob(&self, sym: Sym) -> Supply {
@@ -98,7 +103,13 @@ impl Build {
         let exports = names.c_exports(&packages);
         let mut roots = link_options.roots();
         roots.extend(exports.iter().map(|&(_, sym)| sym));
-        let program = Program { build: self, names, strings, errors: Mutex::default() };
+        let program = Program {
+            build: self,
+            names,
+            strings,
+            has_dwarf: link_options.has_dwarf(),
+            errors: Mutex::default(),
+        };
         let reached = self.timings.measure(Phase::Reach, || gust_reach::reach(&program, &roots));
         let mut errors = program.errors.into_inner().unwrap_or_else(PoisonError::into_inner);
         Diagnostic::sort(&mut errors);

@@ -8,6 +8,7 @@ mod frames;
 mod lines;
 mod scopes;
 mod unit;
+mod variables;
 
 use gust_object::dwarf::{Entry, LAYOUTS};
 use gust_object::{RelocKind, SymTable, push_varint};

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use gust_object::PcTable;
-
 /// The index that stands for the function itself.
 pub(super) const FUNCTION: u32 = u32::MAX;
 
@@ -26,10 +24,15 @@ pub(super) enum Visit<'a> {
 }
 
 impl Scopes {
-    /// Reads a table of innermost scopes. `parent` is given a scope's index and [`Self::innermost`].
-    pub fn read(&mut self, table: &[u8], count: usize, parent: impl Fn(usize, &Self) -> u32) {
+    /// Reads which scope is innermost up to each offset. `parent` may use [`Self::innermost`].
+    pub fn read(
+        &mut self,
+        runs: impl Iterator<Item = (u32, u32)>,
+        count: usize,
+        parent: impl Fn(usize, &Self) -> u32,
+    ) {
         self.runs.clear();
-        self.runs.extend(PcTable::runs(table).map(|(scope, end)| (scope as u32, end)));
+        self.runs.extend(runs);
         let mut parents = std::mem::take(&mut self.parents);
         parents.clear();
         parents.extend((0..count).map(|scope| parent(scope, self)));

@@ -5,10 +5,11 @@ use std::ops::Range;
 use gust_abi::module::INLINE_INDEX_PCDATA;
 use gust_base::{HashMap, Name};
 use gust_object::dwarf::Entry;
-use gust_object::{Blob, FuncInfo, push_varint};
+use gust_object::{Blob, FuncInfo, PcTable, push_varint};
 
 use super::lines::{Lines, Row};
-use super::scopes::{Scopes, Visit};
+use super::scopes::{FUNCTION, Scopes, Visit};
+use super::variables::{self, Blocks};
 use super::{Context, frames, set_length};
 use crate::bytes::Put;
 use crate::image::{Part, Piece};
@@ -97,10 +98,34 @@ impl Builder<'_> {
         push_varint(info, self.rows.first().map_or(0, |row| u64::from(row.file)));
         push_varint(info, u64::from(func.start_line));
         info.push(u8::from(func.wrapper));
+        if !func.variables.is_empty() {
+            self.variables(func, address, blob.size as u32, scopes);
+        }
         if !func.inline_tree.is_empty() {
             self.inlined_calls(func, address, scopes);
         }
         self.unit.info.push(Entry::End as u8);
+    }
+
+    fn variables(&mut self, func: &FuncInfo, address: u64, size: u32, scopes: &mut Scopes) {
+        let blocks = Blocks::of(&func.variables);
+        let mut by_block: Vec<_> =
+            func.variables.iter().map(|variable| (blocks.index_of(variable), variable)).collect();
+        by_block.sort_by_key(|&(block, _)| block);
+        let declare = |builder: &mut Self, block: u32| {
+            let from = by_block.partition_point(|&(of, _)| of < block);
+            for (_, variable) in by_block[from..].iter().take_while(|&&(of, _)| of == block) {
+                variables::push(&mut builder.unit.info, variable, builder.context.entries.get(variable.ty));
+            }
+        };
+        declare(self, FUNCTION);
+        blocks.read(&self.rows, size, scopes);
+        scopes.walk(|visit| {
+            let Visit::Enter(block, ranges) = visit else { return self.unit.info.push(Entry::End as u8) };
+            self.unit.info.push(Entry::Block as u8);
+            self.range_list(address, ranges);
+            declare(self, block as u32);
+        });
     }
 
     fn declare_inlined(&mut self, func: &FuncInfo) {
@@ -119,9 +144,8 @@ impl Builder<'_> {
 
     fn inlined_calls(&mut self, func: &FuncInfo, address: u64, scopes: &mut Scopes) {
         let calls = &func.inline_tree;
-        scopes.read(&func.pcdata[INLINE_INDEX_PCDATA], calls.len(), |call, scopes| {
-            scopes.innermost(calls[call].parent_pc)
-        });
+        let runs = PcTable::runs(&func.pcdata[INLINE_INDEX_PCDATA]).map(|(call, end)| (call as u32, end));
+        scopes.read(runs, calls.len(), |call, scopes| scopes.innermost(calls[call].parent_pc));
         scopes.walk(|visit| {
             let Visit::Enter(index, ranges) = visit else { return self.unit.info.push(Entry::End as u8) };
             let call = &calls[index];

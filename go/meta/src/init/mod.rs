@@ -16,8 +16,8 @@ use gust_types::{Body, ObjId, PkgId};
 
 pub use effects::may_be_evaluated;
 pub use plan::{Part, Plan, Step, plan};
-pub(crate) use tasks::task_blob;
 pub use tasks::order;
+pub(crate) use tasks::task_blob;
 
 use crate::image::Image;
 
