@@ -1,10 +1,13 @@
 //! Runs Go's own test suites, read from the installed GOROOT, against a `gust` executable.
 
 mod bootstrap;
+mod checker;
+mod errors;
 mod ledger;
 mod programs;
 mod recipe;
 mod standard;
+mod testdata;
 mod workspace;
 
 use std::path::PathBuf;
@@ -13,6 +16,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use self::checker::with_large_stacks;
 use self::ledger::Ledger;
 use crate::toolchain;
 
@@ -44,6 +48,12 @@ pub struct Options {
 enum Suite {
     /// The programs of GOROOT/test that must compile or run.
     Programs,
+    /// The type checker on the standard library and Go's commands.
+    Accepted,
+    /// The programs of GOROOT/test that must be refused.
+    Errors,
+    /// The tests of Go's own type checkers.
+    Types,
     /// `gust test -short std`.
     Std,
     /// `cmd/compile`, built by Gust, against the stock one.
@@ -83,6 +93,9 @@ pub fn run(options: Options) -> Result<()> {
         let ledger = Ledger::open(name.get_name())?;
         match suite {
             Suite::Programs => programs::run(&context, &ledger)?,
+            Suite::Accepted => with_large_stacks(|| checker::run(&context, &ledger))?,
+            Suite::Errors => with_large_stacks(|| errors::run(&context, &ledger))?,
+            Suite::Types => with_large_stacks(|| testdata::run(&context, &ledger))?,
             Suite::Std => standard::run(&context, &ledger)?,
             Suite::Bootstrap => bootstrap::run(&context, &ledger)?,
         }

@@ -47,7 +47,7 @@ use rayon::prelude::*;
 pub(crate) use collect::{FileScope, collect};
 pub(crate) use init_order::init_order;
 pub(crate) use instantiate::Flow;
-pub(crate) use resolve::{Fact, report_cycle, resolve};
+pub(crate) use resolve::{Fact, deferring_checks, report_cycle, resolve};
 pub(crate) use site::current_spelling;
 
 use crate::body::{Entry, Note};

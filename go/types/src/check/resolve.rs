@@ -26,6 +26,8 @@ pub(crate) enum Fact {
 #[derive(Default)]
 struct Agenda {
     under_way: Vec<(ObjId, Fact)>,
+    /// How many calls of [`deferring_checks`] are active.
+    depth: usize,
     deferred: Vec<Box<dyn FnOnce()>>,
 }
 
@@ -34,7 +36,7 @@ thread_local! {
 }
 
 pub(super) fn is_idle() -> bool {
-    AGENDA.with_borrow(|agenda| agenda.under_way.is_empty())
+    AGENDA.with_borrow(|agenda| agenda.depth == 0)
 }
 
 pub(super) fn defer(check: Box<dyn FnOnce()>) {
@@ -79,16 +81,26 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
 pub(super) fn establish(obj: ObjId, fact: Fact, work: impl FnOnce() -> TypeId) -> TypeId {
     let data = obj.data();
     data.started[fact as usize].store(true, Ordering::Relaxed);
-    AGENDA.with_borrow_mut(|agenda| agenda.under_way.push((obj, fact)));
-    let ty = work();
-    let slot = if fact == Fact::Type { &data.ty } else { &data.second_type };
-    slot.get_or_init(|| ty);
-    let ready = AGENDA.with_borrow_mut(|agenda| {
-        agenda.under_way.pop();
-        if agenda.under_way.is_empty() { std::mem::take(&mut agenda.deferred) } else { Vec::new() }
-    });
-    ready.into_iter().for_each(|check| check());
-    ty
+    deferring_checks(|| {
+        AGENDA.with_borrow_mut(|agenda| agenda.under_way.push((obj, fact)));
+        let ty = work();
+        AGENDA.with_borrow_mut(|agenda| agenda.under_way.pop());
+        let slot = if fact == Fact::Type { &data.ty } else { &data.second_type };
+        *slot.get_or_init(|| ty)
+    })
+}
+
+/// Runs `work`, during which some type is half known, and then the checks that had to wait.
+pub(crate) fn deferring_checks<T>(work: impl FnOnce() -> T) -> T {
+    AGENDA.with_borrow_mut(|agenda| agenda.depth += 1);
+    let result = work();
+    // A check may resolve more. Its checks join the queue, so that the stack stays flat.
+    let ready = |agenda: &mut Agenda| if agenda.depth == 1 { agenda.deferred.pop() } else { None };
+    while let Some(check) = AGENDA.with_borrow_mut(ready) {
+        check();
+    }
+    AGENDA.with_borrow_mut(|agenda| agenda.depth -= 1);
+    result
 }
 
 /// Reports that each of `cycle` refers to the next, and the last to the first.

@@ -89,7 +89,7 @@ impl TypeId {
     fn layout(self) -> Layout {
         let cache = &self.data().layout;
         match cache.align.load(Ordering::Acquire) {
-            0 => self.lay_out(),
+            0 => crate::check::deferring_checks(|| self.lay_out()),
             align => Layout {
                 size: cache.size.load(Ordering::Relaxed),
                 align,
