@@ -59,7 +59,8 @@ impl Library {
         if let Some(&id) = self.checked.get(&index) {
             return id;
         }
-        let imports: Vec<_> = self.graph[index].imports.iter().map(|import| (import.path, import.package)).collect();
+        let imports: Vec<_> =
+            self.graph[index].imports.iter().map(|import| (import.path, import.package)).collect();
         let imports = imports.into_iter().map(|(path, import)| (path, self.check(import))).collect();
         let package = &self.graph[index];
         let syntax = gust_syntax::Options { std: true, runtime: true, ..Default::default() };
@@ -78,10 +79,13 @@ impl Library {
     }
 
     fn roots(&self) -> Vec<Sym> {
-        let is_root = |obj: &&ObjId| obj.kind() == ObjKind::Func && obj.has_body() && obj.type_params().is_empty();
+        let is_root =
+            |obj: &&ObjId| obj.kind() == ObjKind::Func && obj.has_body() && obj.type_params().is_empty();
         let objects = self.checked.values().flat_map(|package| package.objects()).filter(is_root);
         let functions = objects.map(|&obj| Item::Func { obj, args: TypeList::EMPTY });
-        let parts = |&pkg| (0..gust_meta::init::plan(pkg).parts.len() as u32).map(move |part| Item::Init { pkg, part });
+        let parts = |&pkg| {
+            (0..gust_meta::init::plan(pkg).parts.len() as u32).map(move |part| Item::Init { pkg, part })
+        };
         functions.chain(self.checked.values().flat_map(parts)).map(Item::sym).collect()
     }
 }
@@ -98,8 +102,11 @@ fn lower_all(options: Options) -> (usize, Vec<String>) {
         };
         for (_, func) in funcs {
             faults.extend(verify(&func, Level::High).err().map(|fault| format!("{}: {fault}", func.name)));
-            let is_root = |&sym: &Sym| Item::of(sym).is_some_and(|item| item.is_code() && item.owner().is_none());
-            pending.extend(func.insts.iter().map(|inst| inst.sym).filter(|sym| is_root(sym) && seen.insert(*sym)));
+            let is_root =
+                |&sym: &Sym| Item::of(sym).is_some_and(|item| item.is_code() && item.owner().is_none());
+            pending.extend(
+                func.insts.iter().map(|inst| inst.sym).filter(|sym| is_root(sym) && seen.insert(*sym)),
+            );
         }
     }
     (seen.len(), faults)

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use gust_base::{HashMap, name};
 use gust_object::{Abi, Need, Sym};
-use gust_ssa::{AllocFlags, CallFlags, CallInfo, Op, Ty, Value};
+use gust_ssa::{AllocFlags, Allocation, CallFlags, CallInfo, Op, Ty, Value};
 use gust_symbols::{method_key, object_link_name};
 use gust_syntax::Pragmas;
 use gust_types::{Member, MemberKind, ObjId, TypeId, TypeList};
@@ -192,6 +192,15 @@ impl Emitter<'_> {
             operands.extend_from_slice(captures);
         }
         self.inst(Op::MakeClosure, Ty::PTR, 0, code, &operands)
+    }
+
+    /// Lets the record of `closure`, if it is made in this function, be in the heap even in the runtime.
+    pub fn permit_escape(&mut self, closure: Value) {
+        if let (Op::MakeClosure, Some(&record)) = (self.func[closure].op, self.func.args(closure).first()) {
+            let allocation = Allocation::unpack(self.func[record].int);
+            self.func[record].int =
+                Allocation { flags: allocation.flags | AllocFlags::MAY_ESCAPE, ..allocation }.pack();
+        }
     }
 
     /// Declares the captures of the function under construction.

@@ -248,6 +248,9 @@ impl Walker<'_> {
         self.at(statement);
         let is_plain = call.args.is_empty()
             && call.signature.signature().is_some_and(|signature| signature.results.is_empty());
+        if let (Callee::Closure(closure), ClosureKind::Go) = (call.callee, kind) {
+            self.code.permit_escape(closure);
+        }
         match call.callee {
             Callee::Closure(closure) if is_plain => return closure,
             Callee::Function(function) if is_plain && function.has_func_value() => {
