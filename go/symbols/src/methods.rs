@@ -9,10 +9,10 @@ use crate::{Item, MethodName, descriptor, function};
 /// The function that takes a `receiver` and then the arguments of its method `member`: the declared one
 /// if that takes exactly this type, and otherwise a wrapper.
 pub fn method(receiver: TypeId, member: &Member) -> Sym {
+    let (base, is_pointer) = receiver.strip_pointer();
+    let is_own = member.path.is_empty() && base.named().is_some();
     match member.kind {
-        MemberKind::Method { obj, type_args }
-            if member.path.is_empty() && obj.has_pointer_receiver() == receiver.strip_pointer().1 =>
-        {
+        MemberKind::Method { obj, type_args } if is_own && obj.has_pointer_receiver() == is_pointer => {
             function(obj, type_args)
         }
         _ => Item::Wrapper { receiver, method: MethodName { name: member.name, pkg: member.pkg } }.sym(),

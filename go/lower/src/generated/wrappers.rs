@@ -13,10 +13,18 @@ const BASE_COST: u32 = 4;
 
 /// Takes a `receiver`, and calls its method `name` on the part of it that declares that.
 pub(super) fn method(code: &mut Emitter, mut receiver: TypeId, name: MethodName) {
+    let mut value = code.param(layout(receiver));
+    // An interface holds a pointer to a type that is not in the heap indirectly.
+    if let (pointer, true) = receiver.strip_pointer()
+        && pointer.strip_pointer().1
+    {
+        (value, receiver) = (code.load(layout(pointer), value), pointer);
+    }
     let member = find(receiver, name);
-    let value = code.param(layout(receiver));
     let mut place = Place::Value(value);
-    if member.path.is_empty() && matches!(member.kind, MemberKind::Method { .. }) {
+    if member.path.is_empty()
+        && matches!(member.kind, MemberKind::Method { obj, .. } if !obj.has_pointer_receiver())
+    {
         // A method of `T` is called through a `*T`. The panic for nil names the method.
         code.op_int(Op::CheckNil, Ty::VOID, 1, &[value]);
         (place, receiver) = (Place::Memory(value), receiver.strip_pointer().0);

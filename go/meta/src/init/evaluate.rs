@@ -29,12 +29,12 @@ pub(super) struct Evaluated {
 }
 
 /// Evaluates as much of `initializer` as is static; `None` if that is nothing.
-pub(super) fn evaluate(plan: &Plan, initializer: &Initializer, may_copy: bool) -> Option<Evaluated> {
+pub(super) fn evaluate(plan: &Plan, initializer: &Initializer) -> Option<Evaluated> {
     let &[var] = initializer.vars.as_slice() else { return None };
     if var.ty().size() > MAX_SYMBOL_BYTES {
         return None;
     }
-    let mut evaluator = Evaluator { plan, may_copy, image: Image::new(var), holes: Vec::new() };
+    let mut evaluator = Evaluator { plan, image: Image::new(var), holes: Vec::new() };
     let scope = Scope { body: initializer.body(), subst: Subst::EMPTY, depth: 0, arguments: &[] };
     evaluator.assign(Place::VARIABLE, var.ty(), scope.at(initializer.value))?;
     Some(Evaluated { image: evaluator.image, holes: evaluator.holes })
@@ -173,7 +173,6 @@ impl<'a> Expr<'a> {
 
 struct Evaluator<'a> {
     plan: &'a Plan,
-    may_copy: bool,
     image: Image,
     holes: Vec<Step>,
 }
@@ -254,9 +253,9 @@ impl Evaluator<'_> {
 
     /// The linker's `-X` flag can change a string, so those are never copied.
     fn copy(&mut self, place: Place, ty: TypeId, var: ObjId) -> Option<()> {
-        let source = self.plan.images.get(&var).filter(|source| self.may_copy && !source.has_holes)?;
+        let source = self.plan.known_value(var)?;
         let needs_itab = ty.is_interface() && ty != var.ty();
-        (!var.ty().is_string() && !needs_itab).then(|| self.image.write_copy(place, &source.image))
+        (!var.ty().is_string() && !needs_itab).then(|| self.image.write_copy(place, source))
     }
 
     fn address(&mut self, place: Place, operand: Expr) -> Option<()> {

@@ -44,12 +44,15 @@ pub struct Plan {
     pub(super) images: HashMap<ObjId, StaticVariable>,
     pub(super) optional_parts: HashMap<ObjId, u32>,
     pub(super) literals: Literals,
+    /// How many of the initialisers so far can change variables.
+    epoch: u32,
 }
 
 /// A variable that is initialised statically, at least in part.
 pub(super) struct StaticVariable {
     pub image: Image,
-    pub has_holes: bool,
+    /// The epoch in which the image is all of its value; `None` if it has holes.
+    whole_in: Option<u32>,
 }
 
 /// The outermost function literals of the initialisers, which are numbered from 1.
@@ -97,19 +100,18 @@ impl Plan {
     fn new(pkg: PkgId) -> Self {
         let functions = pkg.init_functions().iter().copied().filter(|&obj| !effects::does_nothing(obj));
         let mut plan = Self { functions: functions.collect(), ..Self::default() };
-        // One variable can be copied from another only while no code can have changed that one.
-        let mut may_copy = true;
         for initializer in pkg.init_order() {
             plan.literals.add(initializer);
-            let mut outcome = plan.split(initializer, may_copy);
-            if may_copy && outcome.1.iter().any(Step::may_change_variables) {
-                may_copy = false;
-                outcome = plan.split(initializer, may_copy);
+            let (mut image, mut steps) = plan.split(initializer);
+            if steps.iter().any(Step::may_change_variables) {
+                plan.epoch += 1;
+                if image.is_some() {
+                    (image, steps) = plan.split(initializer);
+                }
             }
-            let (image, steps) = outcome;
             if let Some(image) = image {
-                plan.images
-                    .insert(initializer.vars[0], StaticVariable { image, has_holes: !steps.is_empty() });
+                let whole_in = steps.is_empty().then_some(plan.epoch);
+                plan.images.insert(initializer.vars[0], StaticVariable { image, whole_in });
             }
             steps.into_iter().for_each(|step| plan.schedule(step));
         }
@@ -126,13 +128,18 @@ impl Plan {
         self.literals.in_order[number as usize - 1]
     }
 
+    /// The value of `var` at this point of initialisation, if no code can have had a part in it.
+    pub(super) fn known_value(&self, var: ObjId) -> Option<&Image> {
+        self.images.get(&var).filter(|known| known.whole_in == Some(self.epoch)).map(|known| &known.image)
+    }
+
     /// The static part of an initialiser, and the rest.
-    fn split(&self, initializer: &'static Initializer, may_copy: bool) -> (Option<Image>, Vec<Step>) {
+    fn split(&self, initializer: &'static Initializer) -> (Option<Image>, Vec<Step>) {
         let is_discarded = initializer.vars.iter().all(|var| var.name() == name!("_"));
         if is_discarded && !effects::has_effects(initializer.body(), initializer.value, Closures::Harmless) {
             return (None, Vec::new());
         }
-        match evaluate(self, initializer, may_copy) {
+        match evaluate(self, initializer) {
             Some(Evaluated { image, holes }) if !is_discarded => (Some(image), holes),
             Some(Evaluated { holes, .. }) if holes.is_empty() => (None, holes),
             _ => (None, vec![Step::Assign(initializer)]),
