@@ -261,5 +261,6 @@ wire! { Writer<'_>, Reader;
         21 => Zeros(size),
         22 => DebugType(ty),
         23 => DebugVariable(obj),
+        24 => FuzzCounters(size),
     }
 }

@@ -116,9 +116,7 @@ impl Build {
         let recorder = Recorder { build: self, questions: RefCell::default() };
         let mut func = inline(self.lowered(unit)?.take(), self.live_item(unit)?.0, &recorder);
         gust_opt::simplify_high(&mut func);
-        if self.graph.config.race {
-            gust_lower::finish_race_instrumentation(&mut func);
-        }
+        gust_lower::instrument(&mut func, self.graph.config.race);
         gust_opt::trace(&func, "inline", Level::High);
         let callees = gust_opt::escape::dependencies(&func).map(|callee| self.stable(callee));
         let callees = without_repeats(callees.filter(|&callee| self.unit(callee).is_some()).collect());

@@ -1,4 +1,4 @@
-//! The part of the race detector's instrumentation that follows inlining.
+//! What the race detector is told.
 //!
 //! Lowering reports each access to memory as it emits it, before anything can be optimized away. Whether
 //! those reports stay, and whether the frame is reported, depends on the function that they end up in.
@@ -16,19 +16,14 @@ pub(crate) fn watches_package(path: &str) -> bool {
         && (!is_runtime(path) || path == "internal/bytealg")
 }
 
-/// Completes a function of a program that is built with `-race`, once its calls have been inlined.
-pub fn finish_race_instrumentation(func: &mut Func) {
-    let calls: Vec<Value> = func
-        .blocks
-        .iter()
-        .flat_map(|block| &block.insts)
-        .copied()
-        .filter(|&value| func[value].op.is(OpFlags::CALL))
-        .collect();
+pub(super) fn finish(func: &mut Func) {
+    let has_calls =
+        func.blocks.iter().flat_map(|block| &block.insts).any(|&value| func[value].op.is(OpFlags::CALL));
     if !func.flags.contains(FuncFlags::NO_RACE) {
-        return if !calls.is_empty() {
-            report_frame(func)
-        };
+        if has_calls {
+            report_frame(func);
+        }
+        return;
     }
     let reports = [Routine::RaceRead, Routine::RaceWrite, Routine::RaceReadRange, Routine::RaceWriteRange];
     let reports = reports.map(|routine| (routine.declaration().sym, routine.declaration().info.pack()));
