@@ -35,6 +35,10 @@ pub struct PackageFlags {
     pub no_optimize: bool,
     /// `-l`.
     pub no_inline: bool,
+    /// `-m`. Only the functions that are compiled, not those from the cache, give [`Session::remarks`].
+    pub explains: bool,
+    /// Branches are counted, to guide the fuzzer.
+    pub counts_edges: bool,
 }
 
 /// How packages are compiled.
@@ -87,6 +91,7 @@ struct Build {
     item_units: SymTable,
     c_tools: OnceLock<Result<&'static gust_cgo::Tools, String>>,
     timings: Timings,
+    remarks: gust_base::Table<(PackageIndex, Diagnostic)>,
 }
 
 impl Session {
@@ -111,6 +116,7 @@ impl Session {
             item_units: SymTable::default(),
             c_tools: OnceLock::new(),
             timings: Timings::default(),
+            remarks: gust_base::Table::new(),
         })))
     }
 
@@ -144,6 +150,14 @@ impl Session {
     /// the errors that only code generation finds.
     pub fn compile_all(self, package: PackageIndex) -> Vec<Diagnostic> {
         self.0.compile_all(package)
+    }
+
+    /// The decisions that [`PackageFlags::explains`] has recorded for a package so far, in order.
+    pub fn remarks(self, package: PackageIndex) -> Vec<Diagnostic> {
+        let own = self.0.remarks.iter().filter(|(_, (home, _))| *home == package);
+        let mut remarks = own.map(|(_, (_, remark))| remark.clone()).collect();
+        Diagnostic::sort(&mut remarks);
+        remarks
     }
 
     /// Adds what has been made to the cache.

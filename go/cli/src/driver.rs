@@ -82,11 +82,16 @@ impl Driver {
     /// Type-checks every package.
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
         let load_time = self.start.elapsed();
-        let options = gust_build::Options {
-            cache: self.config.store.clone(),
-            rebuild: self.flags.is_set("a"),
-            ..self.tools.apply(&mut graph)?
-        };
+        let mut options = self.tools.apply(&mut graph, self.flags.text("fuzz").is_some())?;
+        let explained = options.package_flags.iter().enumerate().filter(|(_, flags)| flags.explains);
+        let mut whole: Vec<_> = explained.map(|(index, _)| PackageIndex::new(index)).collect();
+        options.rebuild = self.flags.is_set("a") || !whole.is_empty();
+        options.cache = self.config.store.clone();
+        if self.flags.is_set("compile-all") {
+            whole.extend(graph.roots.iter().filter_map(|root| root.package.clone().ok()));
+            whole.sort();
+            whole.dedup();
+        }
         let graph: &'static Graph = Box::leak(graph.into());
         let session = self.on_threads(|| Session::new(graph, options));
         let mut build = Build { driver: self, graph, session, load_time, errors: Vec::new() };
@@ -99,9 +104,10 @@ impl Driver {
         for errors in progress::during(self.start, "checking", Some(graph.packages.len()), checked, check) {
             build.errors.push((errors.package, build.render(errors.package, &errors.diagnostics)));
         }
-        if self.flags.is_set("compile-all") {
-            build.compile_roots();
-        }
+        whole
+            .into_iter()
+            .filter(|&package| session.is_valid(package))
+            .for_each(|package| build.compile_whole(package));
         Ok(build)
     }
 
@@ -127,20 +133,17 @@ impl Build<'_> {
         Style { dir: &self.graph.config.dir, shows_all, shows_source }.render(package, diagnostics)
     }
 
-    /// Generates the code of the named packages whether or not a program needs it.
-    fn compile_roots(&mut self) {
+    /// Generates the code of a package whether or not a program needs it, and prints what `-m` asks for.
+    fn compile_whole(&mut self, package: PackageIndex) {
         let session = self.session;
-        for package in self
-            .graph
-            .roots
-            .iter()
-            .filter_map(|root| root.package.clone().ok())
-            .filter(|&package| session.is_valid(package))
-        {
-            let diagnostics = self.driver.on_threads(|| session.compile_all(package));
-            if !diagnostics.is_empty() {
-                self.errors.push((package, self.render(package, &diagnostics)));
-            }
+        let diagnostics = self.driver.on_threads(|| session.compile_all(package));
+        if !diagnostics.is_empty() {
+            self.errors.push((package, self.render(package, &diagnostics)));
+        }
+        let remarks = session.remarks(package);
+        if !remarks.is_empty() {
+            let style = Style { dir: &self.graph.config.dir, shows_all: true, shows_source: false };
+            to_stderr(&style.render(&self.graph[package], &remarks));
         }
     }
 

@@ -72,7 +72,9 @@ impl Flags {
                 .ok_or_else(|| Stop::Invalid(format!("flag needs an argument: -{name}")))?,
             (None, None | Some("1" | "t" | "T" | "true" | "TRUE" | "True")) => "true",
             (None, Some("0" | "f" | "F" | "false" | "FALSE" | "False")) => "false",
-            (None, Some(word)) if matches!((flag.name, word), ("buildvcs", "auto") | ("v", "test2json")) => {
+            (None, Some(word))
+                if matches!((flag.name, word), ("buildvcs", "auto") | ("v", "test2json") | ("m", "2")) =>
+            {
                 word
             }
             (None, Some(other)) => {

@@ -10,6 +10,7 @@ use crate::{Failure, Result};
 const COMPILER_FLAGS: &[Flag] = &[
     switch("N", "do not optimize"),
     switch("l", "do not inline"),
+    switch("m", "print what is inlined and what escapes to the heap"),
     switch("e", "report all errors, not only the first ten of a package"),
     switch("dwarf", "write debug information (default true)"),
     option("lang", "go1.N", "compile as this language version"),
@@ -92,6 +93,17 @@ impl PerPackage {
     }
 }
 
+/// Whether the fuzzer should watch a package. It must not see itself at work, nor what runs in the background.
+fn is_fuzzed(package: &Package) -> bool {
+    let path = package.import_path.as_str();
+    let is_machinery = matches!(
+        path.split('/').next(),
+        Some("context" | "reflect" | "runtime" | "sync" | "syscall" | "testing" | "time")
+    ) || path.starts_with("internal/")
+        && !matches!(path, "internal/strconv" | "internal/stringslite" | "internal/zstd");
+    !(package.std && is_machinery)
+}
+
 pub struct ToolFlags {
     compiler: PerPackage,
     linker: PerPackage,
@@ -107,7 +119,7 @@ impl ToolFlags {
     }
 
     /// Applies `-lang` to the graph, and returns what the other compiler flags ask for.
-    pub fn apply(&self, graph: &mut Graph) -> Result<Options> {
+    pub fn apply(&self, graph: &mut Graph, guides_fuzzing: bool) -> Result<Options> {
         let mut options = Options::default();
         for index in 0..graph.packages.len() {
             let flags = self.compiler.of(graph, &graph.packages[index]).cloned().unwrap_or_default();
@@ -128,9 +140,12 @@ impl ToolFlags {
                     }
                 }
             }
-            options
-                .package_flags
-                .push(PackageFlags { no_optimize: flags.is_set("N"), no_inline: flags.is_set("l") });
+            options.package_flags.push(PackageFlags {
+                no_optimize: flags.is_set("N"),
+                no_inline: flags.is_set("l"),
+                explains: flags.is_set("m"),
+                counts_edges: guides_fuzzing && is_fuzzed(&graph.packages[index]),
+            });
         }
         Ok(options)
     }

@@ -29,6 +29,8 @@ use crate::host::Host;
 pub use crate::host::{Bridge, HOST_ADDRESS, HostFile};
 use crate::image::Image;
 
+pub use module::{FUZZ_COUNTER_COUNT, FUZZ_COUNTERS};
+
 /// What to link, besides the blobs.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -48,6 +50,8 @@ pub struct Options {
     pub omit_dwarf: bool,
     /// The program has the race detector, whose runtime reserves twice the stack for `nosplit` chains.
     pub race: bool,
+    /// Some code counts its branches in [`FUZZ_COUNTERS`].
+    pub fuzz_counters: bool,
     /// `-buildmode=pie`.
     pub position_independent: bool,
     /// The main package was compiled with `-N -l`, as debuggers like to be told.

@@ -15,8 +15,16 @@ const RUNTIME_TASKS: &str = "runtime.runtime_inittasks";
 const NO_MEMORY_PROFILE: &str = "runtime.disableMemoryProfiling";
 
 /// Variables that Go code declares, and whose contents come from the linker.
-pub(crate) const FILLED_VARIABLES: [&str; 5] =
-    [fips::INFO, MODULE, LAST_MODULE, RUNTIME_TASKS, NO_MEMORY_PROFILE];
+pub(crate) const FILLED_VARIABLES: [&str; 7] =
+    [fips::INFO, MODULE, LAST_MODULE, RUNTIME_TASKS, NO_MEMORY_PROFILE, FUZZ_BOUNDS[0], FUZZ_BOUNDS[1]];
+
+/// The variables between which the fuzzer looks for its counters.
+const FUZZ_BOUNDS: [&str; 2] = ["internal/fuzz._counters", "internal/fuzz._ecounters"];
+
+/// The table that instrumented code counts in; see [`Options::fuzz_counters`].
+pub const FUZZ_COUNTERS: &str = "go:fuzzcounters";
+/// Its size in bytes.
+pub const FUZZ_COUNTER_COUNT: u64 = 1 << 16;
 
 /// Adds the tables to an image that has all the program's blobs but the `filled` variables.
 pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &Blob)]) {
@@ -41,6 +49,15 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
     };
     if filled.iter().any(|(_, blob)| blob.name.as_str() == fips::INFO) {
         fips::add_info(image, sym_of(fips::INFO), options.position_independent);
+    }
+    let zeros = |name: &str, size| Blob { size, ..Record::default().into_blob(name) };
+    if options.fuzz_counters || filled.iter().any(|(_, blob)| FUZZ_BOUNDS.contains(&blob.name.as_str())) {
+        image.add_as(Part::PlainBss, sym_of(FUZZ_BOUNDS[0]), zeros(FUZZ_BOUNDS[0], 0));
+        image.add(
+            Part::PlainBss,
+            zeros(FUZZ_COUNTERS, if options.fuzz_counters { FUZZ_COUNTER_COUNT } else { 0 }),
+        );
+        image.add_as(Part::PlainBss, sym_of(FUZZ_BOUNDS[1]), zeros(FUZZ_BOUNDS[1], 0));
     }
     image.add_as(Part::Module, sym_of(MODULE), module_data(image));
     image.add_as(Part::PlainData, sym_of(LAST_MODULE), addresses(&[sym_of(MODULE)]).into_blob(LAST_MODULE));

@@ -12,10 +12,12 @@
 //! function goes through none of them.
 
 mod bodies;
+mod edges;
 mod environment;
 mod everything;
 mod fingerprint;
 mod prepare;
+mod remarks;
 mod solve;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -169,6 +171,11 @@ impl Build {
             let message =
                 format!("a variable of {} escapes to the heap, which the runtime does not allow", func.name);
             return Err(error_at(&func, func[alloc].line, message));
+        }
+        if let Some(&home) = unit.home.get().filter(|&&home| self.flags(home).explains) {
+            remarks::decisions(&func, &escapes)
+                .into_iter()
+                .for_each(|remark| _ = self.remarks.push((home, remark)));
         }
         let context =
             Context { registers: Registers { integer: 9, float: 15 }, func_value: &gust_symbols::func_value };

@@ -117,6 +117,9 @@ impl Build {
         let mut func = inline(self.lowered(unit)?.take(), self.live_item(unit)?.0, &recorder);
         gust_opt::simplify_high(&mut func);
         gust_lower::instrument(&mut func, self.graph.config.race);
+        if unit.home.get().is_some_and(|&home| self.flags(home).counts_edges) {
+            super::edges::count_edges(&mut func);
+        }
         gust_opt::trace(&func, "inline", Level::High);
         let callees = gust_opt::escape::dependencies(&func).map(|callee| self.stable(callee));
         let callees = without_repeats(callees.filter(|&callee| self.unit(callee).is_some()).collect());

@@ -96,6 +96,7 @@ impl Build {
             omit_symbols: options.omit_symbols,
             omit_dwarf: options.omit_dwarf,
             race: self.graph.config.race,
+            fuzz_counters: packages.iter().any(|&index| self.flags(index).counts_edges),
             position_independent: options.host.position_independent,
             unoptimized: self.flags(main).no_optimize && self.flags(main).no_inline,
             host: None,
