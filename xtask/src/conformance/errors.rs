@@ -1,6 +1,7 @@
 //! The `errorcheck` tests of GOROOT/test: errors on the marked lines and no others, matching their patterns.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -48,9 +49,7 @@ fn run_test(context: &Context, checker: &mut Checker, recipe: &Recipe) -> Result
         "errorcheckdir" | "errorcheckandrundir" => recipe.packages()?,
         "errorcheckoutput" => {
             let mut generator = Command::new("go");
-            generator
-                .arg("run")
-                .arg(&recipe.path)
+            generator.arg("run").arg(Path::new(".").join(&recipe.name))
                 .args(&recipe.args)
                 .current_dir(context.goroot.join("test"));
             vec![vec![("generated.go".into(), process::stdout(&mut generator)?)]]

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gust_base::{HashMap, Name, name};
-use gust_syntax::{File, Import, List, Node, NodeId, UnaryOp};
+use gust_syntax::{File, Import, List, Node, NodeId, UnaryOp, literal};
 
 use super::Site;
 use super::scope::{Binding, is_blank};
@@ -214,9 +214,7 @@ impl Collector {
             let last_element = || Name::new(import.path.as_str().rsplit('/').next().unwrap_or_default());
             let name = import.name.or(pkg.map(PkgId::name)).unwrap_or_else(last_element);
             scope.used.push((pkg.is_none() || is_blank(name) || name == name!("init")).into());
-            if pkg.is_none() {
-                self.missing_import(import);
-            }
+            if pkg.is_none() && !self.missing_import(import) { continue; }
             if name == name!("init") {
                 error!(
                     self.site,
@@ -235,20 +233,20 @@ impl Collector {
         scope
     }
 
-    fn missing_import(&self, import: &Import) {
-        let pos = self.site.file.pos_at(import.path_offset);
-        let is_illegal = |c: char| {
-            c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c)
+    /// Reports an import that has no package, and says whether its path is well formed.
+    fn missing_import(&self, import: &Import) -> bool {
+        let (pos, path) = (self.site.file.pos_at(import.path_offset), import.path.as_str());
+        let is_illegal = |c: char| c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c);
+        let flaw = match path.chars().find(|&c| is_illegal(c)) {
+            Some(c) => Some(format!("invalid character U+{:04X} {}", u32::from(c), literal::quote_rune(c))),
+            None => path.is_empty().then(|| "empty string".into()),
         };
-        match import.path.as_str().chars().find(|&c| is_illegal(c)) {
-            Some(c) => {
-                error!(self.site, pos, "invalid import path (invalid character U+{:04X} {c:?})", u32::from(c))
-            }
-            None if import.path.as_bytes().is_empty() => {
-                error!(self.site, pos, "invalid import path (empty string)")
-            }
-            None => error!(self.site, pos, "could not import {} (package not found)", import.path),
+        let reason = if path.starts_with('/') { "import path cannot be absolute path" } else { "package not found" };
+        match &flaw {
+            Some(flaw) => error!(self.site, pos, "invalid import path ({flaw})"),
+            None => error!(self.site, pos, "could not import {path} ({reason})"),
         }
+        flaw.is_none()
     }
 
     fn import_name(&self, scope: &mut FileScope, name: Name, binding: Binding, index: usize) {

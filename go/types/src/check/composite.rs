@@ -101,7 +101,7 @@ impl Checker {
                 continue;
             };
             if let Some(x) = self.element(key, key_type, &"map literal")
-                && let Some(constant) = x.constant().filter(|&constant| !taken.insert((constant, x.ty)))
+                && let Some(constant) = x.constant().filter(|&constant| !taken.insert((constant.simplest(), x.ty)))
             {
                 error!(self, key, "duplicate key {constant} in map literal");
             }

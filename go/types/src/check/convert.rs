@@ -28,7 +28,7 @@ impl Checker {
         dots: bool,
     ) -> Option<Operand> {
         let x = match *args {
-            _ if target.underlying() == TypeId::INVALID => return None,
+            
             [] => fail!(self, self.file.pos(node), "missing argument in conversion to {target}"),
             [arg] => self.value(arg)?,
             [.., last] => fail!(self, last, "too many arguments in conversion to {target}"),
@@ -43,8 +43,7 @@ impl Checker {
         if dots {
             fail!(self, x, "invalid use of ... in conversion to {target}");
         }
-        match x.constant() {
-            Some(value) if target.is(Class::CONSTANT) => match convert_constant(value, x.ty, target) {
+        match x.constant() { Some(value) if target.is(Class::CONSTANT) || target.underlying() == TypeId::INVALID => match convert_constant(value, x.ty, target) {
                 Some(value) => Some(Operand::new(node, Mode::Constant(value), target)),
                 None if x.ty.is_integer() && target.is_integer() => {
                     fail!(self, x, "constant {value} overflows {target}")

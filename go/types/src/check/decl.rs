@@ -14,7 +14,7 @@ use super::scope::Binding;
 use super::{Checker, Site};
 use crate::object::Object;
 use crate::ty::Class;
-use crate::{Constant, Declaration, Interface, ObjId, ObjKind, Subst, Term, TypeId, TypeKind, TypeList};
+use crate::{Constant, Declaration, Interface, ObjId, ObjKind, Subst, Term, TypeId, TypeKind};
 
 impl Checker {
     /// Works out one fact about `obj`, which is declared `at`.
@@ -123,16 +123,15 @@ impl Checker {
             }
             Node::Var { names, ty, values } => {
                 let (names, declared) = (&file[names], ty.map(|ty| self.variable_type(ty)));
-                let mut types: SmallVec<[_; 4]> = smallvec::smallvec![declared; names.len()];
+                let mut types: SmallVec<[_; 4]> = smallvec::smallvec![(declared, false); names.len()];
                 if !values.is_empty() {
                     let operands = self.unpack(&file[values], names.len(), Arity::Assignment(names[0]));
                     types = operands
                         .into_iter()
-                        .map(|x| self.initialize(declared, x, &"variable declaration"))
+                        .map(|x| (self.initialize(declared, x, &"variable declaration"), x.is_none()))
                         .collect();
                 }
-                for (&name, ty) in names.iter().zip(types) {
-                    self.declare_variable(name, ty.or(declared), ty.is_none());
+                for (&name, (ty, had_error)) in names.iter().zip(types) { self.declare_variable(name, ty.or(declared), had_error);
                 }
             }
             Node::TypeDecl { name, type_params, alias, .. } => {
@@ -165,12 +164,17 @@ impl Checker {
         self.in_block(|checker| {
             checker.bind_type_params(&own);
             let fact = if alias { Fact::Type } else { Fact::SecondType };
-            establish(obj, fact, || {
+            let outer = checker.postponed_literals.replace(false);
+establish(obj, fact, || {
                 for (param, at) in params.iter().filter_map(|&param| Some((param, param.declaration()?))) {
                     establish(param, Fact::SecondType, || checker.fact(param, at, Fact::SecondType));
                 }
-                checker.fact(obj, &at, fact)
-            });
+                checker.fact(obj, &at, fact) });
+match (std::mem::replace(&mut checker.postponed_literals, outer), outer) {
+    (Some(true), None) => _ = checker.fact(obj, &at, fact),
+    (Some(true), _) => checker.postponed_literals = Some(true),
+    _ => {}
+}
         });
         self.site.later(move |_| _ = obj.ty().size());
     }
@@ -263,7 +267,9 @@ impl Checker {
             let instance = self.generic_receiver(method, base, params)?;
             if pointer { instance.pointer_to() } else { instance }
         };
-        self.site.later(move |site| check_receiver(site, base, ty, params.is_empty()));
+        // An alias can hide an instantiation, of the base type or of another alias.
+let is_instance = params.is_empty() && method.receiver_base().is_none_or(|base| !base.type_params().is_empty());
+self.site.later(move |site| check_receiver(site, base, ty, is_instance));
         Some(ty)
     }
 
@@ -294,12 +300,12 @@ impl Checker {
     }
 }
 
-fn check_receiver(site: Site, at: NodeId, ty: TypeId, is_plain: bool) {
+fn check_receiver(site: Site, at: NodeId, ty: TypeId, is_instance: bool) {
     let (base, _) = ty.strip_pointer();
     match *base.kind() {
         _ if base.underlying() == TypeId::INVALID => {}
-        TypeKind::Named { obj, args } if obj.package() == Some(site.pkg) => {
-            if is_plain && args != TypeList::EMPTY {
+        TypeKind::Named { obj, .. } if obj.package() == Some(site.pkg) => {
+            if is_instance {
                 error!(site, at, "cannot define new methods on instantiated type {base}");
             } else if base.underlying() == TypeId::UNSAFE_POINTER {
                 error!(site, at, "invalid receiver type {base} (unsafe.Pointer)");

@@ -42,7 +42,7 @@ impl Checker {
         }
         let mut pairs = SmallVec::<[_; 6]>::new();
         for (&target, &arg) in targets.iter().zip(&*args) {
-            if matches!(arg.mode, Mode::GenericFunction(..)) {
+            if matches!(arg.mode, Mode::GenericFunction(_, TypeList::EMPTY)) {
                 self.site.require(21, arg, "implicitly instantiated function as argument");
             }
             let ty = arg.ty.substitute(&self.add_function(&mut inference, arg));
@@ -217,7 +217,9 @@ fn apply_constraints(unifier: &mut Unifier) -> Result<(), String> {
             if core.is_some_and(|core| !unifier.unify(ty, core, Match::Loose)) {
                 return Err(unsatisfied());
             }
-            if let Some(method) = constraint
+            let ty = ty.map_params(&|param| unifier.get(param).unwrap_or(param));
+if unifier.is_variable(ty.strip_pointer().0) { continue; }
+if let Some(method) = constraint
                 .interface()
                 .and_then(|set| missing_method(ty, set, |a, b| unifier.unify(a, b, Match::Exact)))
             {

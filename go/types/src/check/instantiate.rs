@@ -53,7 +53,10 @@ impl Checker {
         let (have, want) = (given.len(), obj.own_type_params().len());
         if have != want {
             let problem = if have < want { "not enough" } else { "too many" };
-            fail!(self, node, "{problem} type arguments for type {}: have {have}, want {want}", obj.name());
+            error!(self, node, "{problem} type arguments for type {}: have {have}, want {want}", obj.name());
+// The partial instance is a type of its own, so that its uses are still checked.
+let is_usable = have < want && obj.kind() == ObjKind::Type && obj.implicit_type_params() == 0;
+return is_usable.then(|| obj.ty().instantiate(TypeList::of(&given)));
         }
         let params = obj.type_params();
         let args = params.iter().take(obj.implicit_type_params()).chain(given).collect();

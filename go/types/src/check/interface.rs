@@ -76,10 +76,7 @@ impl Checker {
         }
         let (mut written, mut terms, mut unlimited) = (Vec::<Term>::new(), Vec::new(), false);
         for (index, at) in std::iter::once(first).chain(rest.into_iter().rev()).enumerate() {
-            let Some(term) = self.term(at) else {
-                unlimited = true;
-                continue;
-            };
+            let Some(term) = self.term(at) else { continue };
             if let Some(interface) = term.ty.interface() {
                 unlimited |= interface.terms.is_none();
                 interface.terms.iter().flatten().for_each(|&term| add_term(&mut terms, term));

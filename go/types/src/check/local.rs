@@ -39,7 +39,11 @@ impl Checker {
         body: NodeId,
     ) -> Option<Operand> {
         let ty = self.type_expr(ty_node);
-        if !self.skimming {
+        if self.skimming {
+    // The initializer is checked again in full.
+} else if let Some(postponed) = &mut self.postponed_literals {
+    *postponed = true;
+} else {
             let (signature, outer) = (ty.signature()?, (self.saw_call, self.site.blame.take()));
             self.in_block(|checker| checker.function_body(node, None, ty_node, signature, body));
             (self.saw_call, self.site.blame) = outer;
@@ -231,8 +235,8 @@ impl Checker {
         }
     }
 
-    /// Ends the checking of a declaration.
-    pub(super) fn report_unused_variables(&mut self) {
+    /// Reports unused variables, and puts the tables in their final order.
+    pub(super) fn finish_declaration(&mut self) {
         for local in self.body.locals.iter().filter(|local| !local.used) {
             error!(self, local.pos, "declared and not used: {}", local.name);
         }

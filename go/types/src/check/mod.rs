@@ -71,7 +71,10 @@ struct Checker {
     saw_call: bool,
     /// Set when only the type of an initializer is wanted: the insides of literals are then passed over.
     skimming: bool,
-    _current_site: SiteGuard,
+    /// Set inside a declaration that may be half resolved, which a function body must not see. It tells
+/// whether a function literal has been passed over for that reason.
+postponed_literals: Option<bool>,
+_current_site: SiteGuard,
 }
 
 impl Checker {
@@ -91,7 +94,7 @@ impl Checker {
             loop_depth: 0,
             iota: None,
             saw_call: false,
-            skimming: false,
+            skimming: false, postponed_literals: None,
             _current_site: site.enter(),
         };
         checker.bind_type_params(owner.type_params().as_slice());
@@ -167,7 +170,7 @@ pub(crate) fn body(obj: ObjId) -> &'static Body {
             }
             _ => checker.function_declaration(owner),
         }
-        checker.report_unused_variables();
+        checker.finish_declaration();
         let body = checker.body;
         owner.data().body.get_or_init(|| Box::leak(Box::new(body)))
     });

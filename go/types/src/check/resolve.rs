@@ -6,7 +6,8 @@
 use std::cell::RefCell;
 use std::sync::atomic::Ordering;
 
-use gust_syntax::{Node, NodeRange};
+use gust_base::Name;
+use gust_syntax::{Node, NodeId, NodeRange};
 
 use super::{Checker, Site};
 use crate::{ObjId, ObjKind, TypeId};
@@ -52,8 +53,11 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
             let start = agenda.under_way.iter().rposition(|&other| other == (obj, fact))?;
             Some(agenda.under_way[start..].iter().map(|&(obj, _)| obj).collect::<Vec<_>>())
         })?;
-        report_cycle(&cycle);
-        return None;
+        // As in Go's compiler, a signature can mention its own function, as long as only the size matters.
+        if obj.kind() == ObjKind::Func && fact == Fact::Type {
+            return Some(TypeId::function(&[], &[], false));
+        }
+        report_cycle(&cycle); return None;
     }
     let owner = if obj.kind() == ObjKind::TypeParam { obj.data().owner? } else { obj };
     let at = *owner.declaration()?;
@@ -71,8 +75,15 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
             );
             return TypeId::INVALID;
         }
+        checker.postponed_literals = Some(false);
         let ty = checker.fact(obj, &declaration, fact);
-        checker.report_unused_variables();
+        if checker.postponed_literals == Some(true) {
+            checker.site.later(move |_| {
+                let mut checker = Checker::new(owner, at, nodes);
+                checker.fact(obj, &declaration, fact);
+                checker.finish_declaration();
+            });
+        }
         ty
     }))
 }
@@ -107,9 +118,12 @@ pub(crate) fn deferring_checks<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn report_cycle(cycle: &[ObjId]) {
     let mut cycle = cycle.to_vec();
     cycle.dedup();
+    if let [obj] = cycle[..] {
+        cycle.extend(intermediary(obj));
+    }
     // A generic type of another package can be on the cycle, but the cycle is that of the newest package.
     let Some(pkg) = cycle.iter().filter_map(|obj| obj.package()).max() else { return };
-    let place = |obj: ObjId| (obj.package() != Some(pkg), obj.place());
+    let place = |obj: ObjId| (obj.package() != Some(pkg), !obj.type_params().is_empty(), obj.place());
     let first = (0..cycle.len()).min_by_key(|&index| place(cycle[index])).unwrap_or(0);
     cycle.rotate_left(first);
     let (obj, name) = (cycle[0], cycle[0].name());
@@ -124,7 +138,30 @@ pub(crate) fn report_cycle(cycle: &[ObjId]) {
         1 => format!("{heading}: {name} refers to itself"),
         _ => format!("{heading}{joint} {name}{}", describe_steps(&cycle)),
     };
-    Site::new(pkg, at.file).error(at.name, message);
+    // It is an instance that makes a generic type recursive.
+    let last = cycle[cycle.len() - 1];
+    let instance = last.declaration().filter(|_| obj.kind() == ObjKind::Type && !obj.own_type_params().is_empty());
+    let pos = instance.and_then(|at| Some(at.file.pos(mentions(last).find(|&(_, other)| other == name)?.0)));
+    Site::new(pkg, at.file).error(pos.unwrap_or(at.file.pos(at.name)), message);
+}
+
+/// The identifiers in the declaration of `obj`, after its name and type parameters.
+fn mentions(obj: ObjId) -> impl Iterator<Item = (NodeId, Name)> {
+    obj.declaration().into_iter().flat_map(|at| {
+        let after = match at.file[at.node] {
+            Node::TypeDecl { type_params, .. } => at.file[type_params].last().copied().unwrap_or(at.name),
+            _ => at.name,
+        };
+        (after.index() + 1..at.node.index()).map(NodeId::new).filter_map(|node| Some((node, at.file.as_ident(node)?)))
+    })
+}
+
+/// The declaration by way of which `obj` refers to itself. It is no part of the cycle that was found,
+/// because what it says of `obj` was known already.
+fn intermediary(obj: ObjId) -> Option<ObjId> {
+    let names_it = |other: &ObjId| mentions(*other).any(|(_, name)| name == obj.name());
+    let pkg = obj.package().filter(|_| !names_it(&obj))?;
+    mentions(obj).filter_map(|(_, name)| pkg.lookup(name)).filter(|other| other.kind() != ObjKind::Func).find(names_it)
 }
 
 /// One line for each step of a cycle.

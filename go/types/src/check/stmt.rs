@@ -32,7 +32,7 @@ impl Checker {
             position.label = None;
             while let Node::Labeled { label, stmt } = file[node] {
                 self.declare_label(node, label, position);
-                (node, position.label) = (stmt, Some(file.name(label)));
+                (node, position.label) = (stmt, Some(file.name(label)).filter(|&name| !is_blank(name)));
             }
             terminates = self.statement(node, position);
             position.last_variable = self.declared_variable(node).or(position.last_variable);
