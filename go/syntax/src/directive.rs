@@ -154,9 +154,6 @@ impl Interpreter<'_> {
         };
         if !self.file.has_import("unsafe") {
             self.error(offset, "//go:linkname only allowed in Go files that import \"unsafe\"");
-        } else if remote.is_some_and(|remote| remote.as_str().contains('[') && remote.as_str().contains(']'))
-        {
-            self.error(offset, "//go:linkname reference of an instantiation is not allowed");
         } else {
             self.file.linknames.push(Linkname { offset: offset as u32, local, remote });
         }

@@ -1,7 +1,7 @@
 //! Gust's parser and type checker in this process, with the installed Go's packages to import.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -78,7 +78,7 @@ impl Checker {
     pub fn check(
         &mut self,
         path: &str,
-        sources: Vec<Source>,
+        sources: Vec<(String, impl Into<Vec<u8>>)>,
         settings: &Settings,
     ) -> Result<Vec<Diagnostic>> {
         let (pkg, errors) = self.check_apart(path, sources, settings)?;
@@ -90,16 +90,13 @@ impl Checker {
     pub fn check_apart(
         &mut self,
         path: &str,
-        sources: Vec<Source>,
+        sources: Vec<(String, impl Into<Vec<u8>>)>,
         settings: &Settings,
     ) -> Result<(Option<PkgId>, Vec<Diagnostic>)> {
         let (mut files, mut errors) = (Vec::<&'static File>::new(), Vec::new());
         for (name, text) in sources {
-            // Some tests are not UTF-8, which their text no longer shows.
-            let bytes =
-                if text.contains('\u{fffd}') { fs::read(&name).unwrap_or(text.into()) } else { text.into() };
             let (file, syntax_errors) =
-                gust_syntax::parse_with_errors(FileId::add(Name::new(&name), bytes), &settings.syntax);
+                gust_syntax::parse_with_errors(FileId::add(Name::new(&name), text.into()), &settings.syntax);
             files.push(Box::leak(Box::new(file)));
             errors.extend(syntax_errors);
         }

@@ -45,16 +45,20 @@ pub(super) fn language_version<'a>(mut flags: impl Iterator<Item = &'a str>) -> 
 }
 
 fn run_test(context: &Context, checker: &mut Checker, recipe: &Recipe) -> Result<Verdict> {
-    let packages = match recipe.action.as_str() {
-        "errorcheckdir" | "errorcheckandrundir" => recipe.packages()?,
+    let as_bytes =
+        |files: Vec<Source>| files.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
+    let packages: Vec<Vec<(String, Vec<u8>)>> = match recipe.action.as_str() {
+        "errorcheckdir" | "errorcheckandrundir" => recipe.packages()?.into_iter().map(as_bytes).collect(),
         "errorcheckoutput" => {
             let mut generator = Command::new("go");
-            generator.arg("run").arg(Path::new(".").join(&recipe.name))
+            generator
+                .arg("run")
+                .arg(Path::new(".").join(&recipe.name))
                 .args(&recipe.args)
                 .current_dir(context.goroot.join("test"));
-            vec![vec![("generated.go".into(), process::stdout(&mut generator)?)]]
+            vec![vec![("generated.go".into(), generator.output()?.stdout)]]
         }
-        _ => vec![vec![(recipe.path.to_string_lossy().into(), recipe::source(&recipe.path)?.1)]],
+        _ => vec![vec![(recipe.path.to_string_lossy().into(), std::fs::read(&recipe.path)?)]],
     };
     let has_flag = |flag: &str| recipe.flags.iter().any(|given| given == flag);
     let mut settings = Settings {
@@ -99,7 +103,8 @@ fn base_name(path: &str) -> &str {
 }
 
 /// The patterns of a file's `// ERROR` comments, in which `LINE+n` stands for a place in the file.
-fn expectations((path, text): &Source) -> Vec<Expectation> {
+fn expectations((path, bytes): &(String, Vec<u8>)) -> Vec<Expectation> {
+    let text = String::from_utf8_lossy(bytes);
     let regex = |pattern| Regex::new(pattern).expect("the pattern is valid");
     let (comment, quoted, relative) =
         (regex("// (?:GC_)?ERROR (.*)"), regex(r#""([^"]*)""#), regex(r"LINE([+-]\d+)?"));

@@ -59,9 +59,7 @@ fn marked_lines((name, text): &Source) -> Vec<(String, u32)> {
     let (mut marked, mut last_token) = (Vec::new(), 0);
     for found in token.find_iter(text) {
         match found.as_str().strip_prefix("//").or_else(|| found.as_str().strip_prefix("/*")) {
-            // This one is about the argument of `assert`.
-Some(comment) if comment.contains("boolean constant") => {}
-Some(comment) if comment.starts_with(" ERROR ") || comment.starts_with(" ERRORx ") => {
+            Some(comment) if comment.starts_with(" ERROR ") || comment.starts_with(" ERRORx ") => {
                 marked.push((name.clone(), text[..last_token].matches('\n').count() as u32 + 1));
             }
             Some(_) => {}
@@ -81,7 +79,8 @@ fn without_assertions(mut text: &str) -> String {
             depth == 0
         };
         let Some((condition, after)) = rest.split_once(closes) else { break };
-        let assign = if before.trim_end().ends_with(['=', '(']) { "" } else { "_ = " };
+        let is_statement = !before.trim_end().ends_with(['=', '(']);
+        let assign = if is_statement { "const _ = " } else { "" };
         result += &format!("{before}{assign}len([1]map[bool]int{{{{false: 0, {condition}: 0}}}})");
         text = after;
     }

@@ -42,7 +42,7 @@ fn measure(count: usize, noun: &str) -> String {
 pub(super) fn have_and_want(have: &[Option<Operand>], dots: bool, want: TypeList, variadic: bool) -> String {
     let describe = |ty: TypeId| match ty {
         TypeId::UNTYPED_NIL => "nil".into(),
-TypeId::INVALID => "unknown type".into(),
+        TypeId::INVALID => "unknown type".into(),
         _ if ty.is_untyped() && ty.is(Class::NUMERIC) => "number".into(),
         _ => ty.default_type().to_string(),
     };

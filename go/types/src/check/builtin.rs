@@ -99,9 +99,9 @@ impl Checker {
             );
         }
         if dots && args.len() > nodes.len() {
- fail!(self, node, "cannot use ... with {}-valued {}", args.len(), self.file.text(nodes[0]));
-}
-let no_value = Operand::new(node, Mode::NoValue, TypeId::VOID);
+            fail!(self, node, "cannot use ... with {}-valued {}", args.len(), self.file.text(nodes[0]));
+        }
+        let no_value = Operand::new(node, Mode::NoValue, TypeId::VOID);
         let value = |ty| Operand::value(node, ty);
         match builtin {
             Builtin::Append => self.append(node, &args, dots).map(value),

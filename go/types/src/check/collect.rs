@@ -214,7 +214,9 @@ impl Collector {
             let last_element = || Name::new(import.path.as_str().rsplit('/').next().unwrap_or_default());
             let name = import.name.or(pkg.map(PkgId::name)).unwrap_or_else(last_element);
             scope.used.push((pkg.is_none() || is_blank(name) || name == name!("init")).into());
-            if pkg.is_none() && !self.missing_import(import) { continue; }
+            if pkg.is_none() && !self.missing_import(import) {
+                continue;
+            }
             if name == name!("init") {
                 error!(
                     self.site,
@@ -236,12 +238,15 @@ impl Collector {
     /// Reports an import that has no package, and says whether its path is well formed.
     fn missing_import(&self, import: &Import) -> bool {
         let (pos, path) = (self.site.file.pos_at(import.path_offset), import.path.as_str());
-        let is_illegal = |c: char| c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c);
+        let is_illegal = |c: char| {
+            c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c)
+        };
         let flaw = match path.chars().find(|&c| is_illegal(c)) {
             Some(c) => Some(format!("invalid character U+{:04X} {}", u32::from(c), literal::quote_rune(c))),
             None => path.is_empty().then(|| "empty string".into()),
         };
-        let reason = if path.starts_with('/') { "import path cannot be absolute path" } else { "package not found" };
+        let reason =
+            if path.starts_with('/') { "import path cannot be absolute path" } else { "package not found" };
         match &flaw {
             Some(flaw) => error!(self.site, pos, "invalid import path ({flaw})"),
             None => error!(self.site, pos, "could not import {path} ({reason})"),
@@ -341,14 +346,9 @@ pub(super) fn report_unused_imports(pkg: PkgId) {
                 continue;
             }
             let (path, pos) = (import.path, file.pos_at(import.offset));
-            let declared = scope
-                .names
-                .iter()
-                .find(|(_, entry)| matches!(entry, (Binding::Package(_), at) if *at == index));
-            match declared
-                .map(|(&name, _)| name)
-                .filter(|name| path.as_str().rsplit('/').next() != Some(name.as_str()))
-            {
+            let imported = pkg.data().source.imports.iter().find(|&&(written, _)| written == path);
+            let name = import.name.or(imported.map(|(_, pkg)| pkg.name())).filter(|&name| name != name!("."));
+            match name.filter(|name| path.as_str().rsplit('/').next() != Some(name.as_str())) {
                 Some(name) => error!(site, pos, "\"{path}\" imported as {name} and not used"),
                 None => error!(site, pos, "\"{path}\" imported and not used"),
             }

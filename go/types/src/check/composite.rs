@@ -40,7 +40,7 @@ impl Checker {
             Some(&TypeKind::Array { elem, len }) => _ = self.list_elements(elements, elem, Some(len)),
             Some(&TypeKind::Slice(elem)) => _ = self.list_elements(elements, elem, None),
             Some(&TypeKind::Map { key, elem }) => self.map_elements(elements, key, elem),
-            _ if base.may_lack_members() => return None,
+            _ if base.may_lack_members() => self.check_rest(node),
             core => {
                 let role = if written.is_none() { " element" } else { "" };
                 let reason = if core.is_none() { " (no common underlying type)" } else { "" };
@@ -101,7 +101,8 @@ impl Checker {
                 continue;
             };
             if let Some(x) = self.element(key, key_type, &"map literal")
-                && let Some(constant) = x.constant().filter(|&constant| !taken.insert((constant.simplest(), x.ty)))
+                && let Some(constant) =
+                    x.constant().filter(|&constant| !taken.insert((constant.simplest(), x.ty)))
             {
                 error!(self, key, "duplicate key {constant} in map literal");
             }

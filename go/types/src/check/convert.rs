@@ -28,7 +28,6 @@ impl Checker {
         dots: bool,
     ) -> Option<Operand> {
         let x = match *args {
-            
             [] => fail!(self, self.file.pos(node), "missing argument in conversion to {target}"),
             [arg] => self.value(arg)?,
             [.., last] => fail!(self, last, "too many arguments in conversion to {target}"),
@@ -43,16 +42,22 @@ impl Checker {
         if dots {
             fail!(self, x, "invalid use of ... in conversion to {target}");
         }
-        match x.constant() { Some(value) if target.is(Class::CONSTANT) || target.underlying() == TypeId::INVALID => match convert_constant(value, x.ty, target) {
-                Some(value) => Some(Operand::new(node, Mode::Constant(value), target)),
-                None if x.ty.is_integer() && target.is_integer() => {
-                    fail!(self, x, "constant {value} overflows {target}")
+        match x.constant() {
+            Some(value) if target.is(Class::CONSTANT) || target.underlying() == TypeId::INVALID => {
+                match convert_constant(value, x.ty, target) {
+                    Some(value) => Some(Operand::new(node, Mode::Constant(value), target)),
+                    None if x.ty.is_integer() && target.is_integer() => {
+                        fail!(self, x, "constant {value} overflows {target}")
+                    }
+                    None if x.ty.is(Class::NUMERIC)
+                        && target.is_integer()
+                        && value.to_integer().is_none() =>
+                    {
+                        fail!(self, x, "cannot convert {x} to type {target} (truncated)")
+                    }
+                    None => fail!(self, x, "cannot convert {x} to type {target}"),
                 }
-                None if x.ty.is(Class::NUMERIC) && target.is_integer() && value.to_integer().is_none() => {
-                    fail!(self, x, "cannot convert {x} to type {target} (truncated)")
-                }
-                None => fail!(self, x, "cannot convert {x} to type {target}"),
-            },
+            }
             Some(value) if target.is_param() => {
                 self.convert_constant_to_param(x, value, target).map(|()| Operand::value(node, target))
             }

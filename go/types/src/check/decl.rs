@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::assign::Arity;
 use super::collect::{Receiver, create_type_params, type_param_nodes};
-use super::operand::Mode;
+use super::operand::Operand;
 use super::resolve::{Fact, establish};
 use super::scope::Binding;
 use super::{Checker, Site};
@@ -76,12 +76,20 @@ impl Checker {
             }
             return None;
         }
-        let x = self.value(value?)?;
-        if !matches!(x.mode, Mode::Constant(_)) {
+        let x = self.constant_operand(value);
+        let Some(ty) = ty else { return x.and_then(|x| Some((x.ty, x.constant()?))) };
+        // After an error the constant keeps its type, with a harmless value, so that its uses are still checked.
+        let stand_ins = [Constant::Int(1), Constant::String(b""), Constant::Bool(true)];
+        let value = x.and_then(|x| self.assign(x, ty, &"constant declaration")?.constant());
+        Some((ty, value.or_else(|| stand_ins.into_iter().find_map(|value| value.convert(ty)))?))
+    }
+
+    fn constant_operand(&mut self, node: Option<NodeId>) -> Option<Operand> {
+        let x = self.value(node?)?;
+        if x.constant().is_none() {
             fail!(self, x, "{x} is not constant");
         }
-        let x = ty.map_or(Some(x), |ty| self.assign(x, ty, &"constant declaration"))?;
-        Some((x.ty, x.constant()?))
+        Some(x)
     }
 
     fn global_variable_type(&mut self, at: &Declaration) -> Option<TypeId> {
@@ -131,7 +139,8 @@ impl Checker {
                         .map(|x| (self.initialize(declared, x, &"variable declaration"), x.is_none()))
                         .collect();
                 }
-                for (&name, (ty, had_error)) in names.iter().zip(types) { self.declare_variable(name, ty.or(declared), had_error);
+                for (&name, (ty, had_error)) in names.iter().zip(types) {
+                    self.declare_variable(name, ty.or(declared), had_error);
                 }
             }
             Node::TypeDecl { name, type_params, alias, .. } => {
@@ -165,16 +174,17 @@ impl Checker {
             checker.bind_type_params(&own);
             let fact = if alias { Fact::Type } else { Fact::SecondType };
             let outer = checker.postponed_literals.replace(false);
-establish(obj, fact, || {
+            establish(obj, fact, || {
                 for (param, at) in params.iter().filter_map(|&param| Some((param, param.declaration()?))) {
                     establish(param, Fact::SecondType, || checker.fact(param, at, Fact::SecondType));
                 }
-                checker.fact(obj, &at, fact) });
-match (std::mem::replace(&mut checker.postponed_literals, outer), outer) {
-    (Some(true), None) => _ = checker.fact(obj, &at, fact),
-    (Some(true), _) => checker.postponed_literals = Some(true),
-    _ => {}
-}
+                checker.fact(obj, &at, fact)
+            });
+            match (std::mem::replace(&mut checker.postponed_literals, outer), outer) {
+                (Some(true), None) => _ = checker.fact(obj, &at, fact),
+                (Some(true), _) => checker.postponed_literals = Some(true),
+                _ => {}
+            }
         });
         self.site.later(move |_| _ = obj.ty().size());
     }
@@ -268,8 +278,9 @@ match (std::mem::replace(&mut checker.postponed_literals, outer), outer) {
             if pointer { instance.pointer_to() } else { instance }
         };
         // An alias can hide an instantiation, of the base type or of another alias.
-let is_instance = params.is_empty() && method.receiver_base().is_none_or(|base| !base.type_params().is_empty());
-self.site.later(move |site| check_receiver(site, base, ty, is_instance));
+        let is_instance =
+            params.is_empty() && method.receiver_base().is_none_or(|base| !base.type_params().is_empty());
+        self.site.later(move |site| check_receiver(site, base, ty, is_instance));
         Some(ty)
     }
 

@@ -28,7 +28,10 @@ impl Checker {
     #[inline]
     pub(super) fn finish(&mut self, node: NodeId, x: Option<Operand>) -> Option<Operand> {
         match x {
-            Some(x) if !x.is_invalid() => {
+            Some(x)
+                if !x.is_invalid()
+                    || x.ty != TypeId::INVALID && matches!(self.file[node], Node::CompositeLit { .. }) =>
+            {
                 self.record_operand(x);
                 Some(x)
             }
@@ -206,7 +209,9 @@ impl Checker {
                 None => fail!(self, node, "cannot use iota outside constant declaration"),
             },
             ObjKind::Const => {
-                if obj.data().constant_references.get().is_some() {
+                let is_in_constant_literal =
+                    !self.frames.is_empty() && self.body.owner.kind() == ObjKind::Const;
+                if is_in_constant_literal || obj.data().constant_references.get().is_some() {
                     self.refer_to(node, obj);
                 }
                 Mode::Constant(*obj.data().value.get()?)

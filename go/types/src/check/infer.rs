@@ -218,8 +218,10 @@ fn apply_constraints(unifier: &mut Unifier) -> Result<(), String> {
                 return Err(unsatisfied());
             }
             let ty = ty.map_params(&|param| unifier.get(param).unwrap_or(param));
-if unifier.is_variable(ty.strip_pointer().0) { continue; }
-if let Some(method) = constraint
+            if unifier.is_variable(ty.strip_pointer().0) {
+                continue;
+            }
+            if let Some(method) = constraint
                 .interface()
                 .and_then(|set| missing_method(ty, set, |a, b| unifier.unify(a, b, Match::Exact)))
             {

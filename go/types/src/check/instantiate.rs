@@ -54,9 +54,9 @@ impl Checker {
         if have != want {
             let problem = if have < want { "not enough" } else { "too many" };
             error!(self, node, "{problem} type arguments for type {}: have {have}, want {want}", obj.name());
-// The partial instance is a type of its own, so that its uses are still checked.
-let is_usable = have < want && obj.kind() == ObjKind::Type && obj.implicit_type_params() == 0;
-return is_usable.then(|| obj.ty().instantiate(TypeList::of(&given)));
+            // The partial instance is a type of its own, so that its uses are still checked.
+            let is_usable = have < want && obj.kind() == ObjKind::Type && obj.implicit_type_params() == 0;
+            return is_usable.then(|| obj.ty().instantiate(TypeList::of(&given)));
         }
         let params = obj.type_params();
         let args = params.iter().take(obj.implicit_type_params()).chain(given).collect();

@@ -40,10 +40,10 @@ impl Checker {
     ) -> Option<Operand> {
         let ty = self.type_expr(ty_node);
         if self.skimming {
-    // The initializer is checked again in full.
-} else if let Some(postponed) = &mut self.postponed_literals {
-    *postponed = true;
-} else {
+            // The initializer is checked again in full.
+        } else if let Some(postponed) = &mut self.postponed_literals {
+            *postponed = true;
+        } else {
             let (signature, outer) = (ty.signature()?, (self.saw_call, self.site.blame.take()));
             self.in_block(|checker| checker.function_body(node, None, ty_node, signature, body));
             (self.saw_call, self.site.blame) = outer;

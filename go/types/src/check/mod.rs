@@ -72,9 +72,9 @@ struct Checker {
     /// Set when only the type of an initializer is wanted: the insides of literals are then passed over.
     skimming: bool,
     /// Set inside a declaration that may be half resolved, which a function body must not see. It tells
-/// whether a function literal has been passed over for that reason.
-postponed_literals: Option<bool>,
-_current_site: SiteGuard,
+    /// whether a function literal has been passed over for that reason.
+    postponed_literals: Option<bool>,
+    _current_site: SiteGuard,
 }
 
 impl Checker {
@@ -94,7 +94,8 @@ impl Checker {
             loop_depth: 0,
             iota: None,
             saw_call: false,
-            skimming: false, postponed_literals: None,
+            skimming: false,
+            postponed_literals: None,
             _current_site: site.enter(),
         };
         checker.bind_type_params(owner.type_params().as_slice());

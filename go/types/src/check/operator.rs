@@ -293,12 +293,13 @@ impl Checker {
             return self.convert_untyped(y, TypeId::UINT).map(|count| Operand { ty: y.ty, ..count });
         }
         // Go's compiler takes any constant that is a whole number.
-if let Some(count) = y.constant().and_then(Constant::to_integer).filter(|_| !y.ty.is_integer()) {
- let count = Operand::new(y.node, Mode::Constant(count), TypeId::UINT);
- self.settle(count);
- return Some(count);
-}
-if !y.ty.all_are(Class::INTEGER) { fail!(self, y, "invalid operation: shift count {y} must be integer");
+        if let Some(count) = y.constant().and_then(Constant::to_integer).filter(|_| !y.ty.is_integer()) {
+            let count = Operand::new(y.node, Mode::Constant(count), TypeId::UINT);
+            self.settle(count);
+            return Some(count);
+        }
+        if !y.ty.all_are(Class::INTEGER) {
+            fail!(self, y, "invalid operation: shift count {y} must be integer");
         }
         let is_allowed = self.site.allows(13) || y.constant().is_some() || y.ty.all_are(Class::UNSIGNED);
         (is_allowed || self.site.require(13, y, format_args!("invalid operation: signed shift count {y}")))

@@ -57,7 +57,8 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
         if obj.kind() == ObjKind::Func && fact == Fact::Type {
             return Some(TypeId::function(&[], &[], false));
         }
-        report_cycle(&cycle); return None;
+        report_cycle(&cycle);
+        return None;
     }
     let owner = if obj.kind() == ObjKind::TypeParam { obj.data().owner? } else { obj };
     let at = *owner.declaration()?;
@@ -139,10 +140,10 @@ pub(crate) fn report_cycle(cycle: &[ObjId]) {
         _ => format!("{heading}{joint} {name}{}", describe_steps(&cycle)),
     };
     // It is an instance that makes a generic type recursive.
-    let last = cycle[cycle.len() - 1];
-    let instance = last.declaration().filter(|_| obj.kind() == ObjKind::Type && !obj.own_type_params().is_empty());
-    let pos = instance.and_then(|at| Some(at.file.pos(mentions(last).find(|&(_, other)| other == name)?.0)));
-    Site::new(pkg, at.file).error(pos.unwrap_or(at.file.pos(at.name)), message);
+    let next = cycle[1 % cycle.len()].name();
+    let is_generic = obj.kind() == ObjKind::Type && !obj.own_type_params().is_empty();
+    let instance = mentions(obj).find(|&(_, other)| is_generic && other == next);
+    Site::new(pkg, at.file).error(instance.map_or(at.name, |(node, _)| node), message);
 }
 
 /// The identifiers in the declaration of `obj`, after its name and type parameters.
@@ -152,7 +153,9 @@ fn mentions(obj: ObjId) -> impl Iterator<Item = (NodeId, Name)> {
             Node::TypeDecl { type_params, .. } => at.file[type_params].last().copied().unwrap_or(at.name),
             _ => at.name,
         };
-        (after.index() + 1..at.node.index()).map(NodeId::new).filter_map(|node| Some((node, at.file.as_ident(node)?)))
+        (after.index() + 1..at.node.index())
+            .map(NodeId::new)
+            .filter_map(|node| Some((node, at.file.as_ident(node)?)))
     })
 }
 
@@ -161,7 +164,10 @@ fn mentions(obj: ObjId) -> impl Iterator<Item = (NodeId, Name)> {
 fn intermediary(obj: ObjId) -> Option<ObjId> {
     let names_it = |other: &ObjId| mentions(*other).any(|(_, name)| name == obj.name());
     let pkg = obj.package().filter(|_| !names_it(&obj))?;
-    mentions(obj).filter_map(|(_, name)| pkg.lookup(name)).filter(|other| other.kind() != ObjKind::Func).find(names_it)
+    mentions(obj)
+        .filter_map(|(_, name)| pkg.lookup(name))
+        .filter(|other| other.kind() != ObjKind::Func)
+        .find(names_it)
 }
 
 /// One line for each step of a cycle.

@@ -124,7 +124,7 @@ pub(super) fn explain_unsatisfied(site: Site, ty: TypeId, constraint: TypeId) ->
 
 /// Why a value of the interface type `interface` can never have the dynamic type `ty`, if it cannot.
 pub(super) fn explain_impossible(interface: TypeId, ty: TypeId) -> Option<String> {
-    if ty.is_interface() {
+    if ty.is_interface() || ty.is_param() {
         return None;
     }
     Some(explain_missing(ty, missing_method(ty, interface.interface()?, |a, b| a == b)?))

@@ -127,6 +127,12 @@ impl Checker {
             };
             fail!(self, node, "{name} ({what}) is not a type");
         }
+        if let Node::Selector { x, .. } = self.file[node]
+            && !matches!(self.file.as_ident(x).and_then(|name| self.lookup(name)), Some(Binding::Package(_)))
+        {
+            self.operand(x)?;
+            fail!(self, node, "{} is not a type", self.file.text(node));
+        }
         let x = self.operand(node)?;
         if !matches!(x.mode, Mode::Type | Mode::GenericType(_)) {
             fail!(self, node, "{} is not a type", self.file.text(node));

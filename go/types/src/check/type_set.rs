@@ -127,16 +127,21 @@ impl TypeId {
         if !self.is_comparable() || strictly && self.holds_interface() || self == Self::UNTYPED_NIL {
             return false;
         }
-        if !self.holds_param() || assumed.contains(&self) { return true; }
+        if !self.holds_param() || assumed.contains(&self) {
+            return true;
+        }
         assumed.push(self);
         let holds = match *self.underlying_kind() {
             TypeKind::Array { elem, .. } => elem.comparable_in(strictly, assumed),
             TypeKind::Struct(ref fields) => {
                 fields.iter().all(|field| field.ty.comparable_in(strictly, assumed))
             }
-            _ => self.type_set().is_none_or(|set| set.is_strictly_comparable(assumed)), };
-if !holds { assumed.retain(|&ty| ty != self); }
-holds
+            _ => self.type_set().is_none_or(|set| set.is_strictly_comparable(assumed)),
+        };
+        if !holds {
+            assumed.retain(|&ty| ty != self);
+        }
+        holds
     }
 
     /// Whether `nil` is one of the type's values.
@@ -151,9 +156,13 @@ holds
 impl Interface {
     /// Whether all types of the set are; those in `assumed` are taken to be.
     pub(super) fn is_strictly_comparable(&self, assumed: &mut Vec<TypeId>) -> bool {
-let Some(terms) = &self.terms else { return self.comparable };
-let mut verdicts = terms.iter().map(|term| term.ty.comparable_in(true, assumed));
-// `comparable` takes the other terms out of the set, and an empty set has no operations.
-if self.comparable { verdicts.any(|holds| holds) } else { !terms.is_empty() && verdicts.all(|holds| holds) }
+        let Some(terms) = &self.terms else { return self.comparable };
+        let mut verdicts = terms.iter().map(|term| term.ty.comparable_in(true, assumed));
+        // `comparable` takes the other terms out of the set, and an empty set has no operations.
+        if self.comparable {
+            verdicts.any(|holds| holds)
+        } else {
+            !terms.is_empty() && verdicts.all(|holds| holds)
+        }
     }
 }

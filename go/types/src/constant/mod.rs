@@ -143,11 +143,11 @@ impl Constant {
     }
 
     /// The same value in the first variant that has it, so that equal numbers are `==`.
-pub(crate) fn simplest(self) -> Self {
-    self.to_integer().or_else(|| self.to_real().map(Self::from_real)).unwrap_or(self)
-}
+    pub(crate) fn simplest(self) -> Self {
+        self.to_integer().or_else(|| self.to_real().map(Self::from_real)).unwrap_or(self)
+    }
 
-/// The value of `basic` that stands for this constant.
+    /// The value of `basic` that stands for this constant.
     #[inline]
     pub(crate) fn represent(self, basic: Basic) -> Result<Self, Misfit> {
         let class = basic.class();

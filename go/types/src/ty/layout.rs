@@ -106,9 +106,10 @@ impl TypeId {
             TypeKind::Map { .. } | TypeKind::Signature(_) => Layout::words(1, Traits::INCOMPARABLE),
             TypeKind::Slice(_) => Layout::words(3, Traits::INCOMPARABLE),
             TypeKind::Interface(ref interface) => {
-// A constraint may not contain itself by way of its terms either.
-interface.terms.iter().flatten().for_each(|term| _ = term.ty.layout());
-Layout::words(2, Traits::HOLDS_INTERFACE) }
+                // A constraint may not contain itself by way of its terms either.
+                interface.terms.iter().flatten().for_each(|term| _ = term.ty.layout());
+                Layout::words(2, Traits::HOLDS_INTERFACE)
+            }
             TypeKind::Param(_) => Layout { traits: Traits::HOLDS_PARAM, ..Layout::EMPTY },
             TypeKind::Array { elem, len } => {
                 let elem = elem.layout();
