@@ -9,12 +9,11 @@ use super::phis;
 pub fn merge_blocks(func: &mut Func, level: Level) -> bool {
     let mut hosts = Vec::new();
     for block in func.block_ids() {
-        while let [next] = func[block].succs[..]
-            && next != block
-            && func[next].preds.len() == 1
-            && func[func.terminator(block)].op == Op::Jump
-            && (level == Level::Low || func[next].loop_depth == func[block].loop_depth)
-        {
+        // Starting only at the head of a line moves each instruction once.
+        if matches!(func[block].preds[..], [pred] if follower(func, pred, level).is_some()) {
+            continue;
+        }
+        while let Some(next) = follower(func, block, level) {
             if hosts.is_empty() {
                 hosts.extend(func.block_ids());
             }
@@ -31,6 +30,13 @@ pub fn merge_blocks(func: &mut Func, level: Level) -> bool {
         }
     }
     true
+}
+
+/// The block that `block` can absorb.
+fn follower(func: &Func, block: Block, level: Level) -> Option<Block> {
+    let [next] = func[block].succs[..] else { return None };
+    let is_line = next != block && func[next].preds.len() == 1 && func[func.terminator(block)].op == Op::Jump;
+    (is_line && (level == Level::Low || func[next].loop_depth == func[block].loop_depth)).then_some(next)
 }
 
 fn absorb(func: &mut Func, block: Block, next: Block) {
