@@ -1,0 +1,180 @@
+//! Decides what the registers hold at the start of a block.
+
+use super::{Allocator, DEAD, Registers};
+use crate::liveness::{CALL, LOOP_EXIT, UNLIKELY};
+use crate::{Code, Edge, Reg, VReg};
+
+impl Allocator {
+    pub(super) fn start_block(&mut self, code: &mut Code, block: usize) {
+        let graph = &code.graph;
+        let data = graph.blocks[block];
+        let earlier = graph.incoming(block).filter(|edge| (edge.from as usize) < block);
+        let fullness = |edge: &Edge| self.ends[edge.from as usize].occupied.len();
+        let hottest =
+            earlier.max_by(|a, b| a.frequency.total_cmp(&b.frequency).then(fullness(a).cmp(&fullness(b))));
+        let Some(&primary) = hottest else { return };
+        if data.resumes {
+            self.switch_to(Registers::default());
+        } else if primary.from as usize + 1 != block {
+            self.switch_to(self.ends[primary.from as usize]);
+        }
+        for reg in self.now.occupied.iter() {
+            let value = self.now.holders[reg.index()];
+            let is_shared = data.is_merge() && code.values[value.index()].is_constant();
+            if is_shared || self.next_use(value) == DEAD {
+                self.release(reg);
+            }
+        }
+        if !data.is_merge() {
+            return;
+        }
+        self.measure_distances(code, block);
+        self.agree_with_other_paths(code, block, &primary);
+        if data.is_loop_header() {
+            self.make_room_for_loop(code, block);
+        }
+        self.place_phis(code, block, &primary);
+        if data.is_loop_header() {
+            self.preload(code, block);
+            for reg in self.now.occupied.iter() {
+                self.values[self.now.holders[reg.index()].index()].hint = Some(reg);
+            }
+        }
+    }
+
+    fn switch_to(&mut self, registers: Registers) {
+        for reg in self.now.occupied.iter() {
+            self.values[self.now.holders[reg.index()].index()].reg = None;
+        }
+        self.now = registers;
+        for reg in registers.occupied.iter() {
+            self.values[registers.holders[reg.index()].index()].reg = Some(reg);
+        }
+    }
+
+    fn measure_distances(&mut self, code: &Code, block: usize) {
+        let data = &code.graph.blocks[block];
+        self.first_call = if data.calls == 0 {
+            DEAD
+        } else {
+            let insts = &code.insts[data.insts.range()];
+            let offset = insts.iter().position(|inst| inst.kind == crate::Kind::Call);
+            offset.map_or(DEAD, |offset| data.insts.start + offset as u32)
+        };
+        self.block_start = data.insts.start;
+    }
+
+    /// The distance from the start of the block to the next use of a live value.
+    #[inline]
+    fn distance(&self, value: VReg) -> u32 {
+        let next_use = self.next_use(value);
+        (next_use - self.block_start).saturating_add(if next_use > self.first_call { CALL } else { 0 })
+    }
+
+    /// Gives up the registers that other predecessors would have to fill for little gain.
+    fn agree_with_other_paths(&mut self, code: &Code, block: usize, primary: &Edge) {
+        for edge in code.graph.incoming(block) {
+            if edge.from as usize >= block || edge.from == primary.from {
+                continue;
+            }
+            let is_hot = edge.frequency * 3.0 >= primary.frequency;
+            for reg in self.now.occupied.iter() {
+                let value = self.now.holders[reg.index()];
+                let other = &self.ends[edge.from as usize];
+                let found = other.find(value);
+                let is_dirty = self.now.dirty.contains(reg);
+                let patience = if is_hot && (found.is_none() || !is_dirty) { UNLIKELY } else { CALL };
+                if found != Some(reg) && self.distance(value) >= patience {
+                    self.release(reg);
+                } else if is_hot && found.is_some_and(|found| other.dirty.contains(found)) {
+                    self.now.dirty.insert(reg);
+                }
+            }
+        }
+    }
+
+    /// A value that the loop does not use must not be evicted inside it, to be reloaded on each turn.
+    fn make_room_for_loop(&mut self, code: &Code, header: usize) {
+        let (first, last) =
+            (&code.graph.blocks[header], &code.graph.blocks[code.graph.blocks[header].loop_end as usize - 1]);
+        let has_call = last.calls_before + last.calls > first.calls_before;
+        let temporaries = (2 + (last.insts.end - first.insts.start) / 8).min(8);
+        let demand = self.liveness.live_in(header).len() as u32 + first.phi_count + temporaries;
+        for reg in self.now.occupied.iter() {
+            let value = self.now.holders[reg.index()];
+            let is_crowded = has_call || demand > code.values[value.index()].class.len();
+            if is_crowded && self.distance(value) >= LOOP_EXIT {
+                self.release(reg);
+            }
+        }
+    }
+
+    fn place_phis(&mut self, code: &mut Code, block: usize, primary: &Edge) {
+        let data = code.graph.blocks[block];
+        let before = self.ends[primary.from as usize];
+        self.candidates.clear();
+        for phi in code.phis(block).iter().filter(|phi| phi.result.next_use != DEAD) {
+            let (value, input) = (phi.result.value, code.phi_input(phi, primary.rank));
+            let distance = self.distance(value);
+            let input_reg = before.find(input);
+            // Outside loops, one store after the merge is less code than one on every edge.
+            let needs_store =
+                input_reg.map_or(code.values[input.index()].is_constant(), |reg| before.dirty.contains(reg));
+            if data.resumes || distance >= CALL && (data.is_loop_header() || !needs_store) {
+                continue;
+            }
+            match input_reg.filter(|&reg| !self.now.occupied.contains(reg)) {
+                Some(reg) => self.occupy(reg, value, true),
+                None => self.candidates.push((distance, value)),
+            }
+        }
+        self.candidates.sort_unstable();
+        for index in 0..self.candidates.len() {
+            let (distance, value) = self.candidates[index];
+            if let Some(reg) = self.room_for(code, value, distance) {
+                self.occupy(reg, value, true);
+            }
+        }
+        for phi in &mut code.insts[data.insts.start as usize..][..data.phi_count as usize] {
+            let state = &mut self.values[phi.result.value.index()];
+            state.starts_in_memory = state.reg.is_none() && phi.result.next_use != DEAD;
+            phi.result.reg = state.reg.unwrap_or(Reg(0));
+        }
+    }
+
+    /// A free register for `value`, or that of a value whose use is farther than `distance`.
+    fn room_for(&mut self, code: &Code, value: VReg, distance: u32) -> Option<Reg> {
+        let class = code.values[value.index()].class;
+        let free = class - self.now.occupied;
+        let wanted = self.wanted[self.wanted.len() - 1];
+        self.hint(value, free).or((free - wanted).first()).or(free.first()).or_else(|| {
+            let reg = self.victim(code, class, self.block_start)?;
+            (self.distance(self.now.holders[reg.index()]) > distance).then(|| {
+                self.release(reg);
+                reg
+            })
+        })
+    }
+
+    /// Loads what the loop uses before it starts, leaving a few registers for temporaries.
+    fn preload(&mut self, code: &Code, header: usize) {
+        const RESERVE: u32 = 2;
+        self.candidates.clear();
+        let is_missing = |value: VReg| self.values[value.index()].reg.is_none();
+        let soon = self
+            .liveness
+            .live_in(header)
+            .iter()
+            .filter(|live| live.distance < UNLIKELY && is_missing(live.value));
+        self.candidates.extend(soon.map(|live| (live.distance, live.value)));
+        self.candidates.sort_unstable();
+        for index in 0..self.candidates.len() {
+            let (distance, value) = self.candidates[index];
+            if (code.values[value.index()].class - self.now.occupied).len() > RESERVE
+                && let Some(reg) = self.room_for(code, value, distance)
+            {
+                self.occupy(reg, value, false);
+            }
+        }
+    }
+}
