@@ -260,12 +260,12 @@ impl Emitter<'_> {
         if self.env.processor_level() >= level {
             return emit(self);
         }
-        let (missing, done) = (self.new_block(), self.join());
+        let (missing, mut done) = (self.new_block(), self.join());
         let address = self.addr(Ty::PTR, Sym::data(variable));
         let is_present = self.load(Ty::I8, address);
         self.jump_unless(is_present, LIKELY, missing);
         let fast = emit(self);
-        let done = self.arrive(done, [fast]);
+        self.arrive(&mut done, [fast]);
         self.start(missing);
         // The function is arithmetic, and its call should cost no more than the instruction does.
         let call = self.call(function.sym, PURE_CALL, results, args);

@@ -135,12 +135,12 @@ impl Emitter<'_> {
             let descriptor = self.container_word(ty);
             return self.routine_value(Routine::MakeMap, &[descriptor, hint, header]);
         }
-        let (in_heap, done) = (self.new_block(), self.join());
+        let (in_heap, mut done) = (self.new_block(), self.join());
         self.jump_unless(in_frame, EVEN, in_heap);
         add_group(self);
         let seed = self.routine_value(Routine::Random, &[]);
         self.write_field(header, header_type, name!("seed"), seed);
-        let done = self.arrive(done, [header]);
+        self.arrive(&mut done, [header]);
         self.start(in_heap);
         let allocated = self.routine(Routine::MakeSmallMap, &[]);
         self.merge(done, allocated)[0]

@@ -27,7 +27,7 @@ pub(crate) use data::Data;
 pub(crate) use interface::Holds;
 pub(crate) use maps::key_and_elem;
 pub(crate) use memory::{MAX_IMPLICIT_BYTES, Place};
-pub(crate) use slices::{Index, Limits, Sequence};
+pub(crate) use slices::{Growth, Index, Limits, Sequence};
 
 use crate::routines::Routine;
 use crate::{Env, Options};
@@ -302,15 +302,14 @@ impl<'a> Emitter<'a> {
     }
 
     /// Goes to `join` with `values`.
-    pub fn arrive<const N: usize>(&mut self, mut join: Join<N>, values: [Value; N]) -> Join<N> {
+    pub fn arrive<const N: usize>(&mut self, join: &mut Join<N>, values: [Value; N]) {
         join.incoming.push(values);
         self.jump(join.block);
-        join
     }
 
     /// Goes to `join` with `values`, goes on there, and gives the values of whichever path was taken.
-    pub fn merge<const N: usize>(&mut self, join: Join<N>, values: [Value; N]) -> [Value; N] {
-        let join = self.arrive(join, values);
+    pub fn merge<const N: usize>(&mut self, mut join: Join<N>, values: [Value; N]) -> [Value; N] {
+        self.arrive(&mut join, values);
         self.start(join.block);
         std::array::from_fn(|index| {
             self.phi(&join.incoming.iter().map(|values| values[index]).collect::<SmallVec<[Value; 4]>>())

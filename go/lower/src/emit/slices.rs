@@ -4,7 +4,7 @@ use gust_ssa::{AllocFlags, Bounds, Op, Ty, Value};
 use gust_types::{TypeId, TypeKind};
 
 use super::memory::Access;
-use super::{EVEN, Emitter, LIKELY, MAX_IMPLICIT_BYTES, UNLIKELY};
+use super::{EVEN, Emitter, Join, LIKELY, MAX_IMPLICIT_BYTES, UNLIKELY};
 use crate::layout::{layout, storage};
 use crate::routines::Routine;
 
@@ -40,6 +40,16 @@ pub(crate) struct Limits {
     pub max: Option<Index>,
 }
 
+/// What an `append` does besides giving its result.
+#[derive(Clone, Copy)]
+pub(crate) enum Growth {
+    Plain,
+    /// Updates the slice at this address, and its pointer only if that changes.
+    InPlace(Value),
+    /// Tries the frame before the heap.
+    FromFrame,
+}
+
 /// The elements of a string, slice or array.
 #[derive(Clone, Copy)]
 pub(crate) struct Sequence {
@@ -70,6 +80,14 @@ impl Emitter<'_> {
     pub fn make_header(&mut self, data: Value, length: Value, capacity: Value) -> Value {
         let ty = if self.ty(data) == Ty::PTR { Ty::SLICE } else { Ty::RAW_SLICE };
         self.op(Op::Make, ty, &[data, length, capacity])
+    }
+
+    /// Whether a slice is plainly nil or without room.
+    pub fn has_no_capacity(&self, slice: Value) -> bool {
+        match self.func[slice].op {
+            Op::Make => self.func.constant(self.func.arg(slice, 2)) == Some(0),
+            op => op == Op::Zero,
+        }
     }
 
     /// Stores `elements` at `array`, and gives a slice of them.
@@ -171,33 +189,57 @@ impl Emitter<'_> {
         self.make_header(data, length, capacity)
     }
 
-    /// Makes room for `count` more elements, and gives the new data pointer, length and capacity. If the
-    /// slice is at `home`, it is updated there, and the pointer only if it changes.
-    fn extend(&mut self, element: Ty, slice: Value, count: Value, home: Option<Value>) -> [Value; 3] {
+    /// Makes room for `count` more elements, and gives the new data pointer, length and capacity.
+    fn extend(&mut self, element: Ty, slice: Value, count: Value, growth: Growth) -> [Value; 3] {
         let [data, length, capacity] = self.parts(slice);
         let length = self.binary(Op::Add, length, count);
         let (fits, mut done) = (self.compare(Op::LessEqU, length, capacity), self.join());
         self.join_if(fits, LIKELY, &mut done, [data, length, capacity]);
+        if let Growth::FromFrame = growth {
+            self.start_in_frame(element, length, count, &mut done);
+        }
         let args = [data, length, capacity, count, self.addr(Ty::I64, storage(element))];
         let mut grown: [Value; 3] =
             self.routine(if element.has_pointers() { Routine::GrowPointers } else { Routine::Grow }, &args);
         grown[0] = self.retype_address(grown[0], self.ty(data));
-        if let Some(home) = home {
+        if let Growth::InPlace(home) = growth {
             self.write_at(home, Ty::SLICE.part(2).offset, grown[2]);
             self.write(home, grown[0]);
         }
         let words = self.merge(done, grown);
-        if let Some(home) = home {
+        if let Growth::InPlace(home) = growth {
             self.write_at(home, Ty::SLICE.part(1).offset, words[1]);
         }
         words
     }
 
-    /// `append(slice, elements…)`; see [`Self::extend`] for `home`.
-    pub fn append(&mut self, slice: Value, elements: &[Value], home: Option<Value>) -> Value {
+    /// Goes to `done` with a small buffer in the frame, if the slice was empty and does not escape. The
+    /// buffer is given out once for each call of the function.
+    fn start_in_frame(&mut self, element: Ty, length: Value, count: Value, done: &mut Join<3>) {
+        let Some(room @ 1..) = SMALL_SLICE_BYTES.checked_div(element.size()) else { return };
+        let (buffer, is_taken) = self.in_prologue(|code| {
+            (code.optional_buffer(Ty::array(element, room), AllocFlags::empty()), code.temporary(Ty::I8))
+        });
+        let (in_heap, room) = (self.new_block(), self.word_of(room));
+        let taken = self.load(Ty::I8, is_taken);
+        let conditions = [
+            self.compare_with(Op::Ne, buffer, 0),
+            self.op(Op::Not, Ty::I8, &[taken]),
+            self.compare(Op::Eq, length, count),
+            self.compare(Op::LessEqU, length, room),
+        ];
+        let usable = conditions[1..].iter().fold(conditions[0], |all, &next| self.binary(Op::And, all, next));
+        self.jump_unless(usable, EVEN, in_heap);
+        self.store(is_taken, usable);
+        self.arrive(done, [buffer, length, room]);
+        self.start(in_heap);
+    }
+
+    /// `append(slice, elements…)`.
+    pub fn append(&mut self, slice: Value, elements: &[Value], growth: Growth) -> Value {
         let Some(&first) = elements.first() else { return slice };
         let (element, count) = (self.ty(first), self.word(elements.len() as i64));
-        let [data, length, capacity] = self.extend(element, slice, count, home);
+        let [data, length, capacity] = self.extend(element, slice, count, growth);
         // Counting back from the new length spares saving the old one around the call.
         let start = self.binary(Op::Sub, length, count);
         let first = self.element_address(data, start, element.size());
@@ -217,8 +259,8 @@ impl Emitter<'_> {
     }
 
     /// Lengthens `slice` by `count`, and gives the result and the address of the new elements.
-    fn lengthen(&mut self, element: Ty, slice: Value, count: Value, home: Option<Value>) -> (Value, Value) {
-        let [data, length, capacity] = self.extend(element, slice, count, home);
+    fn lengthen(&mut self, element: Ty, slice: Value, count: Value, growth: Growth) -> (Value, Value) {
+        let [data, length, capacity] = self.extend(element, slice, count, growth);
         let start = self.binary(Op::Sub, length, count);
         // With nothing to add, the end of a full slice is outside its array.
         let (is_inside, zero) = (self.compare(Op::LessU, start, capacity), self.word(0));
@@ -227,18 +269,18 @@ impl Emitter<'_> {
     }
 
     /// `append(slice, other...)`, where `other` is a slice or a string.
-    pub fn append_all(&mut self, elem: TypeId, slice: Value, other: Value, home: Option<Value>) -> Value {
+    pub fn append_all(&mut self, elem: TypeId, slice: Value, other: Value, growth: Growth) -> Value {
         let [source, count] = self.parts(other);
-        let (result, tail) = self.lengthen(layout(elem), slice, count, home);
+        let (result, tail) = self.lengthen(layout(elem), slice, count, growth);
         self.move_elements(layout(elem), tail, source, count);
         result
     }
 
     /// `append(slice, make([]elem, count)...)`.
-    pub fn append_zeros(&mut self, elem: TypeId, slice: Value, count: Value, home: Option<Value>) -> Value {
+    pub fn append_zeros(&mut self, elem: TypeId, slice: Value, count: Value, growth: Growth) -> Value {
         let is_negative = self.compare_with(Op::Less, count, 0);
         self.raise_if(is_negative, Routine::PanicMakeSliceLength, &[]);
-        let (result, tail) = self.lengthen(layout(elem), slice, count, home);
+        let (result, tail) = self.lengthen(layout(elem), slice, count, growth);
         self.clear_elements(layout(elem), tail, count);
         result
     }

@@ -6,7 +6,7 @@ use gust_types::{Builtin, LocalId, Meaning, TypeId, TypeKind};
 use smallvec::SmallVec;
 
 use super::Walker;
-use crate::emit::{Place, Typed};
+use crate::emit::{Growth, Place, Typed};
 use crate::layout::layout;
 
 impl Walker<'_> {
@@ -132,7 +132,7 @@ impl Walker<'_> {
                 let (_, appended) = self.append_operands(source, false);
                 let (home, ty) = (self.target_address(target), layout(self.type_of(source)));
                 let slice = self.code.read(Place::Memory(home), ty);
-                self.append(source, slice, appended, Some(home));
+                self.append(source, slice, appended, Growth::InPlace(home));
             }
             (_, Node::Slice { x, .. })
                 if self.is_same(target, x) && self.as_map_element(target).is_none() =>

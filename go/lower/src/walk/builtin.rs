@@ -1,13 +1,13 @@
 //! The built-in functions, and those of package `unsafe`.
 
-use gust_ssa::{Op, Ty, Value};
+use gust_ssa::{FuncFlags, Op, Ty, Value};
 use gust_syntax::{Node, NodeId};
 use gust_types::{Builtin, Meaning, TypeId, TypeKind};
 
 use super::Walker;
 use super::expr::{array_length, is_map};
 use super::order::Operands;
-use crate::emit::{Place, Typed, key_and_elem};
+use crate::emit::{Growth, Place, Typed, key_and_elem};
 use crate::layout::layout;
 use crate::routines::Routine;
 
@@ -34,7 +34,12 @@ impl Walker<'_> {
             Builtin::New => self.new_variable(node, args[0]),
             Builtin::Append => {
                 let (slice, appended) = self.append_operands(node, true);
-                self.append(node, slice.expect("it was asked for"), appended, None)
+                let growth = if matches!(appended, Appended::Elements(_)) {
+                    self.growth_of(args[0])
+                } else {
+                    Growth::Plain
+                };
+                self.append(node, slice.expect("it was asked for"), appended, growth)
             }
             Builtin::Sizeof => self.code.word_of(self.type_of(args[0]).size()),
             Builtin::Alignof => self.code.word_of(self.type_of(args[0]).align()),
@@ -227,20 +232,22 @@ impl Walker<'_> {
         (slice, appended)
     }
 
-    /// Carries out an `append`. If the slice is at `home`, the result is stored there too.
-    pub(super) fn append(
-        &mut self,
-        node: NodeId,
-        slice: Value,
-        appended: Appended,
-        home: Option<Value>,
-    ) -> Value {
+    /// The first `append` to a variable that the function declares may start in the frame.
+    fn growth_of(&mut self, slice: NodeId) -> Growth {
+        let is_first = self.body.local_of(slice).is_some_and(|local| self.take_first_append(local));
+        let is_optimized =
+            !self.code.options.no_optimize && !self.code.func.flags.contains(FuncFlags::RUNTIME);
+        if is_first && is_optimized { Growth::FromFrame } else { Growth::Plain }
+    }
+
+    /// Carries out an `append`.
+    pub(super) fn append(&mut self, node: NodeId, slice: Value, appended: Appended, growth: Growth) -> Value {
         self.at(node);
         let elem = self.type_of(node).elem().expect("`append` gives a slice");
         match appended {
-            Appended::Elements(elements) => self.code.append(slice, &elements, home),
-            Appended::All(other) => self.code.append_all(elem, slice, other, home),
-            Appended::Zeros(count) => self.code.append_zeros(elem, slice, count, home),
+            Appended::Elements(elements) => self.code.append(slice, &elements, growth),
+            Appended::All(other) => self.code.append_all(elem, slice, other, growth),
+            Appended::Zeros(count) => self.code.append_zeros(elem, slice, count, growth),
         }
     }
 }

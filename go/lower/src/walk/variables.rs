@@ -25,11 +25,13 @@ pub(super) struct Variable {
     /// The [`super::Frame::depth`] of the function that `place` is in.
     depth: u32,
     by_reference: bool,
+    /// Whether it is a slice that starts without an array, and that nothing has appended to yet.
+    is_unfilled: bool,
 }
 
 impl Default for Variable {
     fn default() -> Self {
-        Self { place: None, layout: Ty::VOID, depth: 0, by_reference: false }
+        Self { place: None, layout: Ty::VOID, depth: 0, by_reference: false, is_unfilled: false }
     }
 }
 
@@ -68,6 +70,14 @@ impl Walker<'_> {
             let value = value.unwrap_or_else(|| self.code.zero(ty));
             self.bind(local, Place::Value(value), ty, false);
         }
+        self.variables[local.index()].is_unfilled =
+            ty == Ty::SLICE && value.is_none_or(|slice| self.code.has_no_capacity(slice));
+    }
+
+    /// Whether this is the first `append` to a slice that this function declared empty.
+    pub(super) fn take_first_append(&mut self, local: LocalId) -> bool {
+        let variable = &mut self.variables[local.index()];
+        variable.depth == self.frame.depth && std::mem::take(&mut variable.is_unfilled)
     }
 
     /// Declares a variable in memory, zeroed unless the caller stores all of it at once.
@@ -91,8 +101,13 @@ impl Walker<'_> {
     }
 
     pub(super) fn bind(&mut self, local: LocalId, place: Place, layout: Ty, by_reference: bool) {
-        self.variables[local.index()] =
-            Variable { place: Some(place), layout, depth: self.frame.depth, by_reference };
+        self.variables[local.index()] = Variable {
+            place: Some(place),
+            layout,
+            depth: self.frame.depth,
+            by_reference,
+            is_unfilled: false,
+        };
     }
 
     pub(super) fn charge_declaration(&mut self) {
