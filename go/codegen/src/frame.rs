@@ -118,7 +118,9 @@ impl Frame {
                 depth = depth.saturating_add(size).min(u64::MAX / 2);
                 (depth as i32).wrapping_neg()
             };
-            self.slot_offsets[slot.index()] = if usage.is_exposed || !func[slot].flags.is_empty() {
+            // A debugger shows a variable after its last use too.
+            let is_exclusive = usage.is_exposed || !func[slot].flags.is_empty() || !func.variables.is_empty();
+            self.slot_offsets[slot.index()] = if is_exclusive {
                 fresh()
             } else {
                 let taken = by_size.entry(size).or_default();

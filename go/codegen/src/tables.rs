@@ -165,6 +165,7 @@ impl Planner {
             stack_objects: stack_maps::stack_objects(func, &self.frame, &self.slots),
             inline_tree: marks.inline_tree(func),
             wraps: func.wraps,
+            variables: self.variables(func),
             ..FuncInfo::default()
         };
         self.stack_maps.encode(func, &self.frame, &mut info);
@@ -172,6 +173,18 @@ impl Planner {
         self.describe_arguments(func, code, &mut info);
         marks.encode(func, size, &mut info);
         info
+    }
+
+    /// Debuggers count from above the return address and the saved frame pointer.
+    fn variables(&self, func: &Func) -> Vec<gust_object::Variable> {
+        let place = |described: &gust_ssa::DescribedVariable| {
+            let offset = Some(self.frame.slot_offset(described.slot?)).filter(|&offset| offset < 0)?;
+            Some(gust_object::Variable {
+                offset: offset - 2 * crate::frame::WORD as i32,
+                ..described.variable
+            })
+        };
+        func.variables.iter().filter_map(place).collect()
     }
 
     fn describe_defers(&self, func: &Func, info: &mut FuncInfo) {

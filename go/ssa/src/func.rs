@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use gust_base::{Name, entity};
-use gust_object::{Abi, Need, Sym};
+use gust_object::{Abi, Need, Sym, Variable};
 use smallvec::SmallVec;
 
 use crate::{Op, Ty};
@@ -144,6 +144,17 @@ pub struct Slot {
     pub flags: SlotFlags,
 }
 
+/// A variable of the source that a debugger should find.
+#[derive(Clone, Copy, Debug)]
+pub struct DescribedVariable {
+    /// Its offset is left for the back end.
+    pub variable: Variable,
+    /// The [`Op::Alloc`] that holds it, in a high function.
+    pub alloc: Value,
+    /// The slot that holds it, in a low function, if it is used at all.
+    pub slot: Option<SlotId>,
+}
+
 /// A scalar that arrives in a register.
 #[derive(Clone, Copy, Debug)]
 pub struct RegisterParam {
@@ -183,6 +194,8 @@ pub struct Func {
     pub wraps: Option<Sym>,
     /// What the body makes reachable beyond the symbols that it names.
     pub needs: Vec<Need>,
+    /// Under [`FuncFlags::NO_OPTIMIZE`], in order of [`DescribedVariable::alloc`].
+    pub variables: Vec<DescribedVariable>,
     /// All instructions, including those that are no longer in any block.
     pub insts: Vec<Inst>,
     /// In source order, roughly.
@@ -212,6 +225,7 @@ impl Func {
             inline_cost: None,
             wraps: None,
             needs: Vec::new(),
+            variables: Vec::new(),
             insts: Vec::new(),
             blocks: vec![BlockData::default()],
             jump_tables: Vec::new(),

@@ -27,8 +27,8 @@ pub use attributes::{AllocFlags, Allocation, ArgEffects, Bounds, BoxKind, CallFl
 pub use builder::Builder;
 pub use dominators::Dominators;
 pub use func::{
-    ArgumentArea, Block, BlockData, Func, FuncFlags, Home, InlineId, Inlined, Inst, Line, RegisterParam,
-    Site, SiteId, Slot, SlotFlags, SlotId, Value,
+    ArgumentArea, Block, BlockData, DescribedVariable, Func, FuncFlags, Home, InlineId, Inlined, Inst, Line,
+    RegisterParam, Site, SiteId, Slot, SlotFlags, SlotId, Value,
 };
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Op, OpFlags, OpInfo};

@@ -132,6 +132,7 @@ impl Walker<'_> {
             self.code.store(pinned, address);
         } else {
             self.bind(result, Place::Memory(pinned), ty, true);
+            self.describe(result, pinned, false);
         }
         self.function.defers.results.push((pinned, is_indirect));
     }

@@ -2,7 +2,7 @@
 
 use gust_abi::packages::{is_fips, is_runtime};
 use gust_base::{Diagnostic, Name, Pos, name};
-use gust_object::Sym;
+use gust_object::{Role, Sym};
 use gust_ssa::{AllocFlags, Func, FuncFlags, Op, Ty, Value};
 use gust_symbols::{Item, function_abi, link_name, package_prefix};
 use gust_syntax::{List, Node, NodeId, Pragmas};
@@ -168,7 +168,9 @@ impl Walker<'_> {
         for &local in function.receiver.iter().chain(&function.params) {
             self.declare_param(local);
         }
+        self.assign_role(Role::Parameter);
         self.declare_results();
+        self.assign_role(Role::Result);
         self.start_recovery(close);
 
         self.statements(stmts);

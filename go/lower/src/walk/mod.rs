@@ -7,6 +7,7 @@ mod assign;
 mod builtin;
 mod call;
 mod condition;
+mod debugging;
 mod defer;
 mod expr;
 mod function;

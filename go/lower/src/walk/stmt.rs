@@ -11,9 +11,11 @@ impl Walker<'_> {
     /// Lowers a list of statements, leaving out those that control cannot reach.
     pub(super) fn statements(&mut self, list: List) {
         let loop_depth = self.code.loop_depth;
-        self.frame.nesting += 1;
-        self.list(list).iter().for_each(|&statement| self.statement(statement));
-        self.frame.nesting -= 1;
+        self.scoped(|walker| {
+            walker.frame.nesting += 1;
+            walker.list(list).iter().for_each(|&statement| walker.statement(statement));
+            walker.frame.nesting -= 1;
+        });
         // A label that is jumped back to starts a loop, which ends with the list.
         if std::mem::replace(&mut self.code.loop_depth, loop_depth) != loop_depth && self.code.live {
             let after = self.code.new_block();
@@ -61,12 +63,14 @@ impl Walker<'_> {
             }
             Node::Defer(call) => self.defer_statement(node, call),
             Node::Return(results) => self.return_statement(node, results),
-            Node::If { .. } => self.if_statement(node),
-            Node::For { .. } => self.for_statement(node),
-            Node::Range { .. } => self.range_statement(node),
-            Node::Switch { .. } => self.switch_statement(node),
-            Node::TypeSwitch { .. } => self.type_switch(node),
-            Node::Select { clauses, .. } => self.select_statement(node, self.list(clauses)),
+            Node::If { .. } => self.scoped(|walker| walker.if_statement(node)),
+            Node::For { .. } => self.scoped(|walker| walker.for_statement(node)),
+            Node::Range { .. } => self.scoped(|walker| walker.range_statement(node)),
+            Node::Switch { .. } => self.scoped(|walker| walker.switch_statement(node)),
+            Node::TypeSwitch { .. } => self.scoped(|walker| walker.type_switch(node)),
+            Node::Select { clauses, .. } => {
+                self.scoped(|walker| walker.select_statement(node, walker.list(clauses)))
+            }
             other => panic!("{other:?} is not a statement"),
         }
     }

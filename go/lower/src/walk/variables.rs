@@ -90,6 +90,7 @@ impl Walker<'_> {
             AllocFlags::DECLARED | if is_filled { AllocFlags::UNINITIALIZED } else { AllocFlags::empty() };
         let address = self.code.alloc(ty, flags, if may_escape { storage(ty) } else { Sym::NONE });
         self.bind(local, Place::Memory(address), ty, by_reference);
+        self.describe(local, address, false);
         address
     }
 
@@ -139,6 +140,7 @@ impl Walker<'_> {
         let capture = Capture { local, outside };
         let value = self.code.capture(self.frame.captures.len(), capture.layout());
         self.frame.captures.push(capture);
+        self.describe_capture(local, value, outside.by_reference);
         let place = if outside.by_reference {
             Place::Memory(value)
         } else if outside.layout.is_large() {

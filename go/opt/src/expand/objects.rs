@@ -2,7 +2,7 @@
 
 use gust_base::name;
 use gust_object::Sym;
-use gust_ssa::{AllocFlags, Allocation, BoxKind, CallFlags, Home, Op, Slot, SlotFlags, Ty, Value};
+use gust_ssa::{AllocFlags, Allocation, BoxKind, CallFlags, Home, Op, Slot, SlotFlags, SlotId, Ty, Value};
 
 use super::{Expander, Repr, Scalars};
 
@@ -22,8 +22,24 @@ impl Expander<'_> {
         } else {
             self.new_object(inst.sym)
         };
+        self.locate_for_debugger(alloc, address);
         self.out.func.replace(alloc, address);
         self.reprs[alloc.index()] = Repr::Variable(ty);
+    }
+
+    /// If `alloc` is a described variable, records its slot. One outside the frame gets a slot for its address.
+    fn locate_for_debugger(&mut self, alloc: Value, address: Value) {
+        let Ok(index) = self.out.func.variables.binary_search_by_key(&alloc, |described| described.alloc)
+        else {
+            return;
+        };
+        let mut home = address;
+        if self.out.func[address].op != Op::SlotAddr {
+            home = self.frame_variable(Ty::PTR, AllocFlags::UNINITIALIZED);
+            self.out.store(home, address);
+            self.out.func.variables[index].variable.is_indirect = true;
+        }
+        self.out.func.variables[index].slot = Some(SlotId::new(self.out.func[home].int as usize));
     }
 
     fn zero_base(&mut self) -> Value {

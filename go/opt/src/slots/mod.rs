@@ -77,6 +77,10 @@ pub fn drop_unused(func: &mut Func) {
     for block in untidy {
         func.blocks[block.index()].insts.retain(|value| func.insts[value.index()].op != Op::Nop);
     }
+    for described in &mut func.variables {
+        let kept = described.slot.filter(|slot| is_used[slot.index()]);
+        described.slot = kept.map(|slot| gust_ssa::SlotId::new(numbers[slot.index()] as usize));
+    }
     let mut is_used = is_used.into_iter();
     func.slots.retain(|_| is_used.next() == Some(true));
 }
