@@ -31,11 +31,6 @@ impl Walker<'_> {
             return self.code.raise(Routine::Block, &[]);
         }
         let clauses = self.clauses(node, clauses);
-        if let [only] = clauses.all[..] {
-            self.code.jump(only.block);
-            return self
-                .clause_bodies(&clauses, |walker, _| walker.optional_statement(only.cases.first().copied()));
-        }
         let communications = clauses
             .all
             .iter()
@@ -44,6 +39,11 @@ impl Walker<'_> {
         let cases: Vec<_> =
             communications.map(|(index, statement)| self.select_case(index, statement)).collect();
         let was_sent = match cases[..] {
+            [] => {
+                self.code.jump(clauses.otherwise());
+                None
+            }
+            [only] if clauses.all.len() == 1 => self.communicate(only, &clauses),
             [only] => self.try_communicate(only, &clauses),
             _ => {
                 self.at(node);
@@ -90,6 +90,17 @@ impl Walker<'_> {
         let buffer =
             if targets.is_empty() { self.code.zero(Ty::PTR) } else { self.code.temporary(layout(elem)) };
         Case { clause, channel, buffer, is_send: false, targets, elem, line: self.code.line }
+    }
+
+    /// Waits for `case` and goes to its clause. For a receive, gives whether a value was sent.
+    fn communicate(&mut self, case: Case, clauses: &Clauses) -> Option<Value> {
+        let args = [case.channel, case.buffer];
+        let was_sent = (!case.is_send).then(|| self.code.routine_value(Routine::ReceiveOk, &args));
+        if case.is_send {
+            self.code.run(Routine::Send, &args);
+        }
+        self.code.jump(clauses.all[case.clause].block);
+        was_sent
     }
 
     /// Goes to the clause of `case` if it is ready, or else to the default. For a receive, gives whether a
