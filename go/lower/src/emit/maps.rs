@@ -6,7 +6,7 @@ use gust_ssa::{AllocFlags, Op, Ty, Value};
 use gust_symbols::{Comparison, comparison, map_group, zeros};
 use gust_types::{TypeId, TypeKind};
 
-use super::{EVEN, Emitter, Place, Typed, UNLIKELY, Values};
+use super::{EVEN, Emitter, LIKELY, Place, Typed, UNLIKELY, Values};
 use crate::layout::layout;
 use crate::routines::Routine;
 
@@ -121,9 +121,13 @@ impl Emitter<'_> {
         let header = self.optional_buffer(layout(header_type), AllocFlags::empty());
         let add_group = |code: &mut Self| {
             let group = code.optional_buffer(layout(map_group(ty)), AllocFlags::empty());
-            let control = code.word(EMPTY_GROUP as i64);
-            code.write(group, control);
-            code.write_field(header, header_type, name!("dirPtr"), group);
+            // What the header points at can escape although the header does not.
+            let in_frame = code.compare_with(Op::Ne, group, 0);
+            code.when(in_frame, LIKELY, |code| {
+                let control = code.word(EMPTY_GROUP as i64);
+                code.write(group, control);
+                code.write_field(header, header_type, name!("dirPtr"), group);
+            });
         };
         let in_frame = self.compare_with(Op::Ne, header, 0);
         if self.upper_bound(hint) > MAP_GROUP_SLOTS {
