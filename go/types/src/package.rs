@@ -240,8 +240,16 @@ impl PkgId {
         })
     }
 
-    /// Whether this package is or imports another package with the name of `other`.
+    /// Whether this package is or depends on another package with the name of `other`.
     pub(crate) fn sees_namesake_of(self, other: Self) -> bool {
-        self.imports().iter().chain([&self]).any(|&pkg| pkg != other && pkg.name() == other.name())
+        let (mut pending, mut seen) = (vec![self], gust_base::HashSet::default());
+        while let Some(pkg) = pending.pop() {
+            let is_internal = pkg.path().as_str().split('/').any(|part| part == "internal") && !self.imports().contains(&pkg);
+            if pkg.path() != other.path() && pkg.name() == other.name() && !is_internal {
+                return true;
+            }
+            pending.extend(pkg.imports().iter().filter(|&&import| seen.insert(import)));
+        }
+        false
     }
 }

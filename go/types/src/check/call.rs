@@ -1,12 +1,13 @@
 //! Calls of functions and methods.
 
-use gust_syntax::{List, NodeId};
+use gust_syntax::{List, Node, NodeId};
 use smallvec::SmallVec;
 
 use super::Checker;
 use super::assign::have_and_want;
 use super::operand::{Mode, Operand};
-use crate::{Signature, TypeId};
+use crate::body::Note;
+use crate::{Declaration, MemberKind, Signature, TypeId};
 
 /// The type that each of `count` arguments is assigned to; `None` if that is not the right number.
 pub(super) fn argument_types(
@@ -87,9 +88,21 @@ impl Checker {
             signature = self.infer_call(node, callee, &targets, &mut args)?.ty.core()?.signature()?;
             targets = argument_types(signature, args.len(), dots)?;
         }
-        for (&x, target) in args.iter().zip(targets) {
-            self.assign(x, target, &format_args!("argument to {name}"));
-        }
-        Some(signature)
-    }
+        for (&x, target) in args.iter().zip(targets).filter(|(x, target)| x.ty != *target) {
+ let mut site = self.site;
+ site.vocabulary = self.callee_declaration(callee.node).or(site.vocabulary);
+ let _current = site.enter();
+ self.assign(x, target, &format_args!("argument to {name}")); } Some(signature) }
+
+/// The declaration that spells out the parameters of what is called.
+fn callee_declaration(&self, callee: NodeId) -> Option<&'static Declaration> {
+ match (self.body.note(callee), self.file[callee]) {
+  (Note::Object(obj), _) => obj.declaration(),
+  (Note::Selection(index), Node::Selector { x, .. }) => match self.body.selections[index as usize].member.kind {
+    MemberKind::Method { obj, .. } => obj.declaration(),
+    _ => self.body.type_of(x).named()?.0.declaration(),
+  },
+  _ => None,
+ }
+}
 }

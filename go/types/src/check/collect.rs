@@ -20,13 +20,22 @@ pub(crate) struct FileScope {
 }
 
 impl FileScope {
+    /// What `name` denotes. A name from a dot import counts as a use of that; a package name does not yet.
     #[inline]
     pub(super) fn lookup(&self, name: Name) -> Option<Binding> {
-        let &(binding, import) = self.names.get(&name)?;
-        if !self.used[import].load(Ordering::Relaxed) {
-            self.used[import].store(true, Ordering::Relaxed);
+        let &(binding, _) = self.names.get(&name)?;
+        if matches!(binding, Binding::Object(_)) {
+            self.mark_used(name);
         }
         Some(binding)
+    }
+
+    pub(super) fn mark_used(&self, name: Name) {
+        let used = self.names.get(&name).map(|&(_, import)| &self.used[import]);
+        // Reading first keeps threads from fighting over the cache line.
+        if let Some(used) = used.filter(|used| !used.load(Ordering::Relaxed)) {
+            used.store(true, Ordering::Relaxed);
+        }
     }
 }
 
@@ -249,7 +258,11 @@ impl Collector {
             if path.starts_with('/') { "import path cannot be absolute path" } else { "package not found" };
         match &flaw {
             Some(flaw) => error!(self.site, pos, "invalid import path ({flaw})"),
-            None => error!(self.site, pos, "could not import {path} ({reason})"),
+            None if path.contains("//") => {
+ let canonical = path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
+ error!(self.site, pos, "non-canonical import path \"{path}\" (should be \"{canonical}\")");
+}
+None => error!(self.site, pos, "could not import {path} ({reason})"),
         }
         flaw.is_none()
     }

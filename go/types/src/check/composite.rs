@@ -168,7 +168,8 @@ impl Checker {
         taken: &mut [bool],
     ) -> Option<TypeId> {
         let Some(name) = self.file.as_ident(key) else {
-            fail!(self, key, "invalid field name {} in struct literal", self.file.text(key))
+            self.entry(key).note = Note::Failed;
+fail!(self, key, "invalid field name {} in struct literal", self.file.text(key))
         };
         let index =
             positions.get(&name).copied().or_else(|| fields.iter().position(|field| field.name == name));

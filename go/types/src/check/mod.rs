@@ -81,7 +81,8 @@ impl Checker {
     /// A checker for `nodes`, which lie in the top-level declaration of `owner`.
     fn new(owner: ObjId, declaration: Declaration, nodes: NodeRange) -> Self {
         let pkg = owner.package().expect("a declared object has a package");
-        let site = Site::new(pkg, declaration.file);
+        let mut site = Site::new(pkg, declaration.file);
+site.vocabulary = owner.declaration();
         let mut checker = Self {
             site,
             file: declaration.file,

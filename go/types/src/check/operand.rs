@@ -3,7 +3,7 @@
 use std::fmt;
 
 use gust_base::Pos;
-use gust_syntax::{File, NodeId};
+use gust_syntax::{File, Node, NodeId};
 
 use super::site::Place;
 use super::{Site, current_spelling};
@@ -108,7 +108,14 @@ impl fmt::Display for Operand {
         };
         match *ty.kind() {
             _ if ty.is_untyped() => write!(out, "{text} ({ty} {what})"),
-            TypeKind::Named { .. } => write!(out, "{text} ({what} of {} type {ty})", kind_name(ty)),
+            TypeKind::Named { .. } => {
+ // A literal shows whether it is written with an alias.
+ let written = Site::current().and_then(|site| match site.file[self.node] {
+   Node::CompositeLit { ty, .. } => site.file.as_ident(ty?),
+   _ => None,
+ });
+ write!(out, "{text} ({what} of {} type {})", kind_name(ty), written.map_or_else(|| ty.to_string(), |name| name.to_string()))
+}
             TypeKind::Param(param) => {
                 let is_empty =
                     ty.type_set().and_then(|set| set.effective_terms()).is_some_and(|terms| terms.is_empty());

@@ -190,7 +190,8 @@ impl Checker {
         if op.is_shift() {
             return self.shift(node, op, x, y);
         }
-        let (x, y) = self.match_types(x, y)?;
+        let is_hopeless = x.ty != y.ty && !op.is_comparison() && (x.ty.is_interface() || y.ty.is_interface());
+let (x, y) = if is_hopeless { (x, y) } else { self.match_types(x, y)? };
         if op.is_comparison() {
             return self.comparison(node, op, x, y, false);
         }

@@ -57,8 +57,7 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
         if obj.kind() == ObjKind::Func && fact == Fact::Type {
             return Some(TypeId::function(&[], &[], false));
         }
-        report_cycle(&cycle);
-        return None;
+        if !report_anonymous_cycle(&cycle) { report_cycle(&cycle); } return None;
     }
     let owner = if obj.kind() == ObjKind::TypeParam { obj.data().owner? } else { obj };
     let at = *owner.declaration()?;
@@ -115,10 +114,36 @@ pub(crate) fn deferring_checks<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// For each interface literal in the declaration of a type, whether it is the whole type.
+fn interface_literals(obj: ObjId) -> impl Iterator<Item = bool> {
+    let declarations = obj.declaration().into_iter().filter(|at| matches!(at.file[at.node], Node::TypeDecl { .. }));
+    declarations.flat_map(|at| {
+        let nodes = (at.name.index()..at.node.index()).map(NodeId::new);
+        let literals = nodes.filter(|&node| matches!(at.file[node], Node::InterfaceType(elements) if !elements.is_empty()));
+        literals.map(|node| node.index() + 1 == at.node.index())
+    })
+}
+
+/// Reports a cycle of types that runs through a nested interface literal, and says whether it is one.
+fn report_anonymous_cycle(cycle: &[ObjId]) -> bool {
+    let is_anonymous = cycle.iter().all(|obj| obj.kind() == ObjKind::Type)
+        && cycle.iter().any(|&obj| interface_literals(obj).any(|is_whole| !is_whole));
+    // All such cycles that one declaration leads to are reported together.
+    let outermost = AGENDA.with_borrow(|agenda| agenda.under_way.first().map(|&(obj, _)| obj));
+    if let Some((pkg, at)) = outermost.filter(|_| is_anonymous).and_then(|obj| obj.package().zip(obj.declaration())) {
+        error!(Site::new(pkg, at.file), at.name, "invalid recursive type: anonymous interface refers to itself");
+    }
+    is_anonymous
+}
+
 /// Reports that each of `cycle` refers to the next, and the last to the first.
 pub(crate) fn report_cycle(cycle: &[ObjId]) {
     let mut cycle = cycle.to_vec();
     cycle.dedup();
+    // An alias of an interface literal adds nothing to the cycle of the type that embeds it.
+    if cycle.iter().any(|obj| obj.kind() == ObjKind::Type) {
+        cycle.retain(|&obj| obj.kind() != ObjKind::Alias || interface_literals(obj).next().is_none());
+    }
     if let [obj] = cycle[..] {
         cycle.extend(intermediary(obj));
     }
@@ -172,10 +197,14 @@ fn intermediary(obj: ObjId) -> Option<ObjId> {
 
 /// One line for each step of a cycle.
 pub(super) fn describe_steps(cycle: &[ObjId]) -> String {
-    let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+    let name = |obj: ObjId| match obj.package().filter(|&pkg| Some(pkg) != cycle[0].package()) {
+ Some(pkg) => format!("{}.{}", pkg.name(), obj.name()),
+ None => obj.name().to_string(),
+};
+let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
     steps
         .filter_map(|(obj, next)| {
-            Some(format!("\n\t{}: {} refers to {}", obj.pos()?.position(), obj.name(), next.name()))
+            Some(format!("\n\t{}: {} refers to {}", obj.pos()?.position(), name(*obj), name(*next)))
         })
         .collect()
 }

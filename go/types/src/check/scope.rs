@@ -112,7 +112,7 @@ impl Checker {
         result
     }
 
-    /// What `name` denotes here. An import that provides it counts as used.
+    /// What `name` denotes here. 
     #[inline]
     pub(super) fn lookup(&self, name: Name) -> Option<Binding> {
         self.scopes.lookup(name).or_else(|| self.imports.lookup(name)).or_else(|| {

@@ -15,7 +15,8 @@ impl Checker {
     pub(super) fn selector(&mut self, node: NodeId, base: NodeId, sel: NodeId) -> Option<Operand> {
         let name = self.file.name(sel);
         if let Some(Binding::Package(pkg)) = self.file.as_ident(base).and_then(|name| self.lookup(name)) {
-            return self.qualified_name(node, pkg?, sel);
+            self.imports.mark_used(self.file.name(base));
+return self.qualified_name(node, pkg?, sel);
         }
         let x = self.operand(base)?;
         let x = match x.mode {
@@ -65,19 +66,18 @@ impl Checker {
 
     fn qualified_name(&mut self, node: NodeId, pkg: PkgId, sel: NodeId) -> Option<Operand> {
         let name = self.file.name(sel);
-        let Some(obj) = pkg.lookup(name) else {
-            let wanted = name.as_str().to_lowercase();
+        let Some(obj) = pkg.lookup(name).filter(|_| is_exported(name)) else {
+            let hidden = if pkg.lookup(name).is_some() { &format!(" (name {name} not exported by package {})", pkg.name()) } else { "" };
+let wanted = name.as_str().to_lowercase();
             let names =
                 pkg.contents().scope.keys().filter(|other| is_exported(**other)).map(|other| other.as_str());
             let hint = names
                 .filter(|other| other.to_lowercase() == wanted)
                 .min()
                 .map(|other| format!(" (but have {other})"));
-            fail!(self, sel, "undefined: {}{}", self.file.text(node), hint.unwrap_or_default());
+            fail!(self, sel, "undefined: {}{}", self.file.text(node), hint.unwrap_or_else(|| hidden.into()));
         };
-        if !is_exported(name) {
-            error!(self, sel, "name {name} not exported by package {}", pkg.name());
-        }
+        
         self.object(node, obj)
     }
 

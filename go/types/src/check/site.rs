@@ -7,7 +7,7 @@ use gust_base::{Diagnostic, Pos};
 use gust_syntax::{File, NodeId};
 
 use super::resolve;
-use crate::PkgId;
+use crate::{Declaration, PkgId};
 use crate::ty::Spelling;
 
 /// Reports a formatted error through a checker or a site.
@@ -33,6 +33,8 @@ pub(super) struct Site {
     version: u32,
     /// Takes all errors, while the nodes are copies that a constant inherited from an earlier line.
     pub blame: Option<NodeId>,
+/// The declaration whose spelling of types messages follow.
+pub vocabulary: Option<&'static Declaration>,
 }
 
 thread_local! {
@@ -68,7 +70,7 @@ impl Place for NodeId {
 
 impl Site {
     pub fn new(pkg: PkgId, file: &'static File) -> Self {
-        Self { pkg, file, version: pkg.go_minor_version(file), blame: None }
+        Self { pkg, file, version: pkg.go_minor_version(file), blame: None, vocabulary: None }
     }
 
     pub fn current() -> Option<Self> {
@@ -132,5 +134,5 @@ impl Site {
 /// How the file that is being checked, if any, spells types.
 pub(crate) fn current_spelling() -> Spelling {
     Site::current()
-        .map_or_else(Spelling::default, |site| Spelling { from: Some(site.pkg), file: Some(site.file.id) })
+        .map_or_else(Spelling::default, |site| Spelling { from: Some(site.pkg), vocabulary: site.vocabulary })
 }

@@ -130,7 +130,9 @@ impl Checker {
         if let Node::Selector { x, .. } = self.file[node]
             && !matches!(self.file.as_ident(x).and_then(|name| self.lookup(name)), Some(Binding::Package(_)))
         {
-            self.operand(x)?;
+            let base = self.operand(x)?;
+// Selecting from a type inside its own declaration is a cycle, which asking for this reports.
+if base.ty.named().is_some_and(|(_, args)| args.is_empty()) && base.ty.underlying() == TypeId::INVALID { return None; }
             fail!(self, node, "{} is not a type", self.file.text(node));
         }
         let x = self.operand(node)?;

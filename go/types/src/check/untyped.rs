@@ -45,7 +45,9 @@ impl Operand {
     #[inline]
     fn represented_as(self, ty: TypeId) -> Result<Self, Misfit> {
         let (value, basic) = self.constant().zip(ty.basic()).ok_or(Misfit::Kind)?;
-        Ok(Self { mode: Mode::Constant(value.represent(basic)?), ty, ..self })
+        let is_cut = basic.class().intersects(Class::INTEGER) && self.ty.is(Class::FLOAT | Class::COMPLEX);
+let value = value.represent(basic).map_err(|misfit| if is_cut { Misfit::Truncated } else { misfit })?;
+Ok(Self { mode: Mode::Constant(value), ty, ..self })
     }
 }
 

@@ -3,15 +3,16 @@
 use std::fmt::{self, Formatter, Write};
 
 use super::{ChanDir, Interface, Signature, Term, TypeId, TypeKind};
-use crate::{ObjId, PkgId};
+use crate::{Declaration, ObjId, PkgId};
 
 /// How to spell types for the reader of one package.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spelling {
     /// Names of this package go unqualified.
     pub from: Option<PkgId>,
-    /// Aliases are not kept in types, so the words that this file uses decide between `byte` and `uint8`.
-    pub file: Option<gust_base::FileId>,
+    /// Aliases are not kept in types, so the words of this declaration, or else of its file, decide
+    /// between `byte` and `uint8` and the like.
+    pub vocabulary: Option<&'static Declaration>,
 }
 
 /// Types share their parts, so their text can be exponentially long; it is cut short after this many parts.
@@ -24,8 +25,10 @@ struct Printer {
 }
 
 impl Spelling {
-    fn uses(self, word: &str) -> bool {
-        self.file.is_none_or(|file| memchr::memmem::find(&file.source().text, word.as_bytes()).is_some())
+    fn prefers(self, alias: &str, plain: &str) -> bool {
+        let Some(at) = self.vocabulary else { return false };
+        let mentions = |word: &str| at.nodes().ids().any(|node| at.file.as_ident(node).is_some_and(|name| name.as_str() == word));
+        !mentions(plain) && (mentions(alias) || memchr::memmem::find(&at.file.id.source().text, plain.as_bytes()).is_none())
     }
 
     fn print(self, print: impl FnOnce(&mut Printer)) -> String {
@@ -89,9 +92,9 @@ impl Printer {
         self.parts += 1;
         match *ty.kind() {
             _ if self.parts > MAX_PARTS => self.put('…'),
-            _ if ty == TypeId::BYTE && !self.spelling.uses("uint8") => self.put("byte"),
-            _ if ty == TypeId::RUNE && !self.spelling.uses("int32") => self.put("rune"),
-            _ if ty == TypeId::ANY && !self.spelling.uses("interface{}") => self.put("any"),
+            _ if ty == TypeId::BYTE && self.spelling.prefers("byte", "uint8") => self.put("byte"),
+            _ if ty == TypeId::RUNE && self.spelling.prefers("rune", "int32") => self.put("rune"),
+            _ if ty == TypeId::ANY && self.spelling.prefers("any", "interface{}") => self.put("any"),
             TypeKind::Basic(basic) => self.put(basic.name()),
             TypeKind::Pointer(elem) => self.prefixed('*', elem),
             TypeKind::Slice(elem) => self.prefixed("[]", elem),
