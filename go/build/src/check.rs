@@ -95,9 +95,7 @@ impl Build {
             let files = self.go_files(index).expect("the package is valid");
             self.timings.measure(Phase::Parse, || files.iter().map(parse_file).collect())
         };
-        let id = PkgId::create(self.package_source(index, parse()));
-        id.check_declarations();
-        self.register(index, id);
+        self.register(index, PkgId::open(package.source.name, self.package_source(index, Vec::new()), parse));
     }
 }
 

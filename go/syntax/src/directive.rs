@@ -54,7 +54,6 @@ impl Interpreter<'_> {
         if self.options.extent != crate::Extent::Imports {
             source.set_line_directives(lines);
         }
-        subjects.iter().for_each(|subject| self.check_combination(subject.node));
     }
 
     fn error(&mut self, offset: usize, message: impl Into<String>) {
@@ -129,21 +128,6 @@ impl Interpreter<'_> {
             // The declarations were not read.
             _ if self.options.extent == crate::Extent::Imports => {}
             _ => self.error(offset, MISPLACED),
-        }
-    }
-
-    fn check_combination(&mut self, node: NodeId) {
-        let Node::Func { pragmas, body, .. } = self.file[node] else { return };
-        let offset = self.file.offset(node) as usize;
-        if pragmas.contains(Pragmas::NO_SPLIT | Pragmas::SYSTEM_STACK) {
-            self.error(offset, "go:nosplit and go:systemstack cannot be combined");
-        }
-        if body.is_some() && pragmas.contains(Pragmas::NO_ESCAPE) {
-            self.error(offset, "can only use //go:noescape with external func implementations");
-        }
-        let may_move_stack = !pragmas.intersects(Pragmas::NO_SPLIT | Pragmas::UINTPTR_ESCAPES);
-        if body.is_some() && pragmas.contains(Pragmas::UINTPTR_KEEP_ALIVE) && may_move_stack {
-            self.error(offset, "go:uintptrkeepalive requires go:nosplit");
         }
     }
 

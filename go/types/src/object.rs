@@ -51,10 +51,25 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    /// The same top-level declaration, in a tree that has its body.
+    pub(crate) fn with_body(self) -> Self {
+        let Some(tree) = parse_skipped_body(self.file, self.node) else { return self };
+        let (node, file) = (tree.decls[0].node, &*Box::leak(Box::new(tree)));
+        let name = NodeId::new(file.decls[0].nodes.start as usize + self.nodes().slot(self.name));
+        Self { file, decl_index: 0, node, name, ..self }
+    }
+
     /// The nodes of the top-level declaration.
     pub fn nodes(&self) -> NodeRange {
         self.file.decls[self.decl_index as usize].nodes
     }
+}
+
+/// If `node` is a function whose body the parser passed over, a tree of all of that function alone.
+pub(crate) fn parse_skipped_body(file: &File, node: NodeId) -> Option<File> {
+    let is_skipped = matches!(file[node], Node::Func { body: Some(body), .. } if matches!(file[body], Node::SkippedBody { .. }));
+    is_skipped
+        .then(|| gust_syntax::parse_function(file, node).expect("only a valid package has skipped bodies"))
 }
 
 /// The methods that are declared on a type.

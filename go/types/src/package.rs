@@ -3,8 +3,9 @@
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use gust_base::{Diagnostic, HashMap, Name, Table, name};
-use gust_syntax::{File, Node, NodeId};
+use gust_syntax::{Decl, File, Node, NodeId};
 
+use crate::object::parse_skipped_body;
 use crate::{Body, ObjId, check, universe};
 
 static PACKAGES: Table<Package> = Table::new();
@@ -13,6 +14,8 @@ gust_base::entity! {
     /// One variant of a package. The order of ids depends on scheduling, so it must not reach output.
     pub struct PkgId;
 }
+
+type Parse = Box<dyn FnOnce() -> Vec<&'static File> + Send>;
 
 /// What a package is made from.
 pub struct PackageSource {
@@ -64,7 +67,10 @@ pub(crate) struct Findings {
 }
 
 pub(crate) struct Package {
+    /// Without its files, if the package is trusted.
     pub source: PackageSource,
+    /// The files of a trusted package.
+    deferred_files: Option<LazyLock<Vec<&'static File>, Parse>>,
     name: Name,
     imports: Vec<PkgId>,
     pub contents: OnceLock<Contents>,
@@ -72,6 +78,22 @@ pub(crate) struct Package {
     findings: Mutex<Findings>,
     init_order: OnceLock<Vec<Initializer>>,
     local_types: OnceLock<Vec<(u32, u32)>>,
+}
+
+/// The offsets of the names of the defined types inside a declaration.
+fn local_type_offsets(file: &File, decl: &Decl) -> Vec<u32> {
+    if let Node::Func { body: Some(body), .. } = file[decl.node]
+        && let Node::SkippedBody { close } = file[body]
+    {
+        let text = &file.id.source().text[file.offset(body) as usize..close as usize];
+        let tree = memchr::memmem::find(text, b"type").and_then(|_| parse_skipped_body(file, decl.node));
+        return tree.map(|tree| local_type_offsets(&tree, &tree.decls[0])).unwrap_or_default();
+    }
+    let offset = |id| match file[id] {
+        Node::TypeDecl { name, alias: false, .. } if id != decl.node => Some(file.offset(name)),
+        _ => None,
+    };
+    decl.nodes.ids().filter_map(offset).collect()
 }
 
 impl PkgId {
@@ -82,17 +104,33 @@ impl PkgId {
     /// need not have been checked.
     pub fn create(source: PackageSource) -> Self {
         let name = source.files.first().map_or(source.path, |file| file.package);
-        let pkg = Self::register(name, source);
-        pkg.data().contents.get_or_init(|| check::collect(pkg));
+        let pkg = Self::register(name, source, None);
+        pkg.contents();
         pkg
     }
 
-    fn register(name: Name, source: PackageSource) -> Self {
+    /// Registers a package that is trusted to be valid, and so is never checked as a whole. `parse` gives its
+    /// files in place of `source`, when a query first needs them; it may skip function bodies, and must not
+    /// wait for other threads. Declarations and bodies are then resolved one by one, as any thread asks.
+    pub fn open(
+        name: Name,
+        source: PackageSource,
+        parse: impl FnOnce() -> Vec<&'static File> + Send + 'static,
+    ) -> Self {
+        Self::register(name, source, Some(Box::new(parse)))
+    }
+
+    pub(crate) fn is_trusted(self) -> bool {
+        self.data().deferred_files.is_some()
+    }
+
+    fn register(name: Name, source: PackageSource, parse: Option<Parse>) -> Self {
         let mut imports: Vec<_> = source.imports.iter().map(|&(_, pkg)| pkg).collect();
         imports.sort_by_key(|pkg| pkg.path().as_bytes());
         imports.dedup();
         Self::new(PACKAGES.push(Package {
             source,
+            deferred_files: parse.map(LazyLock::new),
             name,
             imports,
             contents: OnceLock::new(),
@@ -113,7 +151,7 @@ impl PkgId {
                 go_minor_version: PkgId::GO_MINOR_VERSION,
                 allows_missing_bodies: true,
             };
-            let pkg = PkgId::register(source.path, source);
+            let pkg = PkgId::register(source.path, source, None);
             pkg.data()
                 .contents
                 .get_or_init(|| Contents { scope: universe::unsafe_scope(pkg), ..Contents::default() });
@@ -135,6 +173,9 @@ impl PkgId {
         check::bodies(self);
         let mut diagnostics = self.diagnostics().clone();
         Diagnostic::sort(&mut diagnostics);
+        // Go's compiler says each thing once for a line.
+        let line = |error: &Diagnostic| error.position.map(|at| (at.path, at.line));
+        diagnostics.dedup_by(|a, b| line(a) == line(b) && a.message == b.message);
         diagnostics
     }
 
@@ -153,7 +194,7 @@ impl PkgId {
 
     #[inline]
     pub(crate) fn contents(self) -> &'static Contents {
-        self.data().contents.get().expect("a package is collected when it is created")
+        self.data().contents.get_or_init(|| check::collect(self))
     }
 
     /// The path that its symbols bear.
@@ -169,7 +210,7 @@ impl PkgId {
 
     /// The syntax trees.
     pub fn files(self) -> &'static [&'static File] {
-        &self.data().source.files
+        self.data().deferred_files.as_deref().unwrap_or(&self.data().source.files)
     }
 
     /// The packages that it imports, sorted by path.
@@ -228,11 +269,9 @@ impl PkgId {
             let mut places = Vec::new();
             for (index, file) in self.files().iter().enumerate() {
                 for decl in &file.decls {
-                    for id in decl.nodes.ids().filter(|&id| id != decl.node) {
-                        if let Node::TypeDecl { name, alias: false, .. } = file[id] {
-                            places.push((index as u32, file.offset(name)));
-                        }
-                    }
+                    places.extend(
+                        local_type_offsets(file, decl).into_iter().map(|offset| (index as u32, offset)),
+                    );
                 }
             }
             places.sort_unstable();
@@ -244,7 +283,8 @@ impl PkgId {
     pub(crate) fn sees_namesake_of(self, other: Self) -> bool {
         let (mut pending, mut seen) = (vec![self], gust_base::HashSet::default());
         while let Some(pkg) = pending.pop() {
-            let is_internal = pkg.path().as_str().split('/').any(|part| part == "internal") && !self.imports().contains(&pkg);
+            let is_internal = pkg.path().as_str().split('/').any(|part| part == "internal")
+                && !self.imports().contains(&pkg);
             if pkg.path() != other.path() && pkg.name() == other.name() && !is_internal {
                 return true;
             }

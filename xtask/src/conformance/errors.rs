@@ -45,8 +45,9 @@ pub(super) fn language_version<'a>(mut flags: impl Iterator<Item = &'a str>) -> 
 }
 
 fn run_test(context: &Context, checker: &mut Checker, recipe: &Recipe) -> Result<Verdict> {
-    let as_bytes =
-        |files: Vec<Source>| files.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
+    let as_bytes = |files: Vec<Source>| {
+        files.into_iter().map(|(name, text)| (name, text.replace("\"./", "\"test/").into_bytes())).collect()
+    };
     let packages: Vec<Vec<(String, Vec<u8>)>> = match recipe.action.as_str() {
         "errorcheckdir" | "errorcheckandrundir" => recipe.packages()?.into_iter().map(as_bytes).collect(),
         "errorcheckoutput" => {
@@ -61,7 +62,7 @@ fn run_test(context: &Context, checker: &mut Checker, recipe: &Recipe) -> Result
         _ => vec![vec![(recipe.path.to_string_lossy().into(), std::fs::read(&recipe.path)?)]],
     };
     let has_flag = |flag: &str| recipe.flags.iter().any(|given| given == flag);
-    let mut settings = Settings {
+    let settings = Settings {
         syntax: gust_syntax::Options {
             std: has_flag("-std") || has_flag("-+"),
             runtime: has_flag("-+"),
@@ -72,24 +73,42 @@ fn run_test(context: &Context, checker: &mut Checker, recipe: &Recipe) -> Result
         ..Settings::default()
     };
     let expected: Vec<_> = packages.iter().flatten().flat_map(expectations).collect();
+    checker.known.retain(|path, _| !path.starts_with("test/"));
+    // Only the executable runs cgo, and limits the number of errors.
+    let uses_cgo =
+        packages.iter().flatten().any(|(_, text)| String::from_utf8_lossy(text).contains("\"runtime/cgo\""));
+    if uses_cgo || has_flag("-e=0") {
+        return Ok(compare(&expected, errors_of_executable(context, recipe, uses_cgo)?));
+    }
     let mut errors = Vec::new();
     for files in packages {
         let stem = files[0].0.trim_end_matches(".go").to_owned();
-        let path = format!("{}/{stem}", recipe.name);
+        let path = format!("test/{stem}");
         errors.extend(checker.check(&path, files, &settings)?.iter().map(ToString::to_string));
-        settings.renamed.extend(["./", "test/"].map(|prefix| (format!("{prefix}{stem}"), path.clone())));
     }
     if errors.is_empty() && !expected.is_empty() && recipe.action == "errorcheck" && !has_flag("-0") {
-        errors = errors_of_code_generation(context, recipe)?;
+        errors = errors_of_executable(context, recipe, false)?;
     }
     Ok(compare(&expected, errors))
 }
 
-fn errors_of_code_generation(context: &Context, recipe: &Recipe) -> Result<Vec<String>> {
+/// The errors of a build that generates code for every function.
+fn errors_of_executable(context: &Context, recipe: &Recipe, uses_cgo: bool) -> Result<Vec<String>> {
     let workspace = Workspace::new()?;
     let directories = workspace.add(recipe, Some("case"), false)?;
     let mut build = context.gust("build");
-    build.args(["-compile-all", "-gcflags=-e"]).args(directories).current_dir(workspace.root());
+    let mut flags = vec!["-e"];
+    flags.extend(
+        recipe.flags.iter().map(String::as_str).filter(|flag| matches!(*flag, "-+" | "-std" | "-l" | "-N")),
+    );
+    if recipe.flags.iter().any(|flag| flag == "-e=0") {
+        flags.remove(0);
+    }
+    build.env("CGO_ENABLED", if uses_cgo { "1" } else { "0" });
+    build
+        .args(["-compile-all", &format!("-gcflags={}", flags.join(" "))])
+        .args(directories)
+        .current_dir(workspace.root());
     let output = process::run(&mut build, BUILD_LIMIT)?.output.replace("\n\t", "\r\t");
     Ok(output
         .split('\n')
@@ -130,9 +149,10 @@ fn expectations((path, bytes): &(String, Vec<u8>)) -> Vec<Expectation> {
 fn compare(expected: &[Expectation], errors: Vec<String>) -> Verdict {
     // Go's harness has its compiler leave out directories and columns.
     let position = Regex::new(r"[^\s(]*?([^\s/(]+\.go:\d+)(:\d+)?").expect("the pattern is valid");
-    let mut errors: Vec<_> =
-        errors.iter().map(|error| position.replace_all(error, "$1").into_owned()).collect();
-    errors.dedup();
+    let shorten = |error: &String| {
+        (position.replace_all(error, "$1").into_owned(), position.replace_all(error, "$1$2").into_owned())
+    };
+    let mut errors: Vec<_> = errors.iter().map(shorten).collect();
     let mut problems = String::new();
     for Expectation { place, pattern } in expected {
         // Go takes a brace that starts no repetition literally.
@@ -140,13 +160,15 @@ fn compare(expected: &[Expectation], errors: Vec<String>) -> Verdict {
             Regex::new(pattern).or_else(|_| Regex::new(&pattern.replace("\\{", "{").replace('{', "\\{")));
         let regex = regex.map_err(|error| format!("{place}: {error}"))?;
         let count = errors.len();
-        errors.retain(|error| {
-            !error.strip_prefix(&format!("{place}: ")).is_some_and(|text| regex.is_match(text))
+        errors.retain(|(error, with_columns)| {
+            !error
+                .strip_prefix(&format!("{place}: "))
+                .is_some_and(|text| regex.is_match(text) || regex.is_match(with_columns))
         });
         if errors.len() == count {
             problems += &format!("{place}: missing /{pattern}/\n");
         }
     }
-    problems.extend(errors.iter().map(|error| format!("{error}\n")));
+    problems.extend(errors.iter().map(|(error, _)| format!("{error}\n")));
     if problems.is_empty() { Ok(()) } else { Err(problems) }
 }

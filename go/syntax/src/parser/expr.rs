@@ -218,13 +218,7 @@ impl Parser {
         }
         let high = (!self.at(Token::Colon) && !self.at(Token::RBracket)).then(|| self.expression());
         let full = self.at(Token::Colon);
-        if full && high.is_none() {
-            self.error(self.here(), "middle index required in 3-index slice");
-        }
         let max = (self.eat(Token::Colon) && !self.at(Token::RBracket)).then(|| self.expression());
-        if full && max.is_none() {
-            self.error(self.here(), "final index required in 3-index slice");
-        }
         self.expect(Token::RBracket);
         Node::Slice { x, low, high, max, full }
     }

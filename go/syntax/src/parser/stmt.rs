@@ -100,13 +100,8 @@ impl Parser {
     }
 
     fn postponed_call(&mut self) -> NodeId {
-        let keyword = self.token();
         self.bump();
-        let call = self.primary();
-        if let Node::Paren(_) = self.file[call] {
-            self.error(self.file.offset(call), &format!("expression in {keyword} must not be parenthesized"));
-        }
-        call
+        self.primary()
     }
 
     fn labeled_or_simple(&mut self) -> Option<NodeId> {

@@ -89,20 +89,25 @@ impl Checker {
             targets = argument_types(signature, args.len(), dots)?;
         }
         for (&x, target) in args.iter().zip(targets).filter(|(x, target)| x.ty != *target) {
- let mut site = self.site;
- site.vocabulary = self.callee_declaration(callee.node).or(site.vocabulary);
- let _current = site.enter();
- self.assign(x, target, &format_args!("argument to {name}")); } Some(signature) }
+            let mut site = self.site;
+            site.vocabulary = self.callee_declaration(callee.node).or(site.vocabulary);
+            let _current = site.enter();
+            self.assign(x, target, &format_args!("argument to {name}"));
+        }
+        Some(signature)
+    }
 
-/// The declaration that spells out the parameters of what is called.
-fn callee_declaration(&self, callee: NodeId) -> Option<&'static Declaration> {
- match (self.body.note(callee), self.file[callee]) {
-  (Note::Object(obj), _) => obj.declaration(),
-  (Note::Selection(index), Node::Selector { x, .. }) => match self.body.selections[index as usize].member.kind {
-    MemberKind::Method { obj, .. } => obj.declaration(),
-    _ => self.body.type_of(x).named()?.0.declaration(),
-  },
-  _ => None,
- }
-}
+    /// The declaration that spells out the parameters of what is called.
+    fn callee_declaration(&self, callee: NodeId) -> Option<&'static Declaration> {
+        match (self.body.note(callee), self.file[callee]) {
+            (Note::Object(obj), _) => obj.declaration(),
+            (Note::Selection(index), Node::Selector { x, .. }) => {
+                match self.body.selections[index as usize].member.kind {
+                    MemberKind::Method { obj, .. } => obj.declaration(),
+                    _ => self.body.type_of(x).named()?.0.declaration(),
+                }
+            }
+            _ => None,
+        }
+    }
 }

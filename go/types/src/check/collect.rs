@@ -259,10 +259,10 @@ impl Collector {
         match &flaw {
             Some(flaw) => error!(self.site, pos, "invalid import path ({flaw})"),
             None if path.contains("//") => {
- let canonical = path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
- error!(self.site, pos, "non-canonical import path \"{path}\" (should be \"{canonical}\")");
-}
-None => error!(self.site, pos, "could not import {path} ({reason})"),
+                let canonical = path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
+                error!(self.site, pos, "non-canonical import path \"{path}\" (should be \"{canonical}\")");
+            }
+            None => error!(self.site, pos, "could not import {path} ({reason})"),
         }
         flaw.is_none()
     }

@@ -169,7 +169,7 @@ impl Checker {
     ) -> Option<TypeId> {
         let Some(name) = self.file.as_ident(key) else {
             self.entry(key).note = Note::Failed;
-fail!(self, key, "invalid field name {} in struct literal", self.file.text(key))
+            fail!(self, key, "invalid field name {} in struct literal", self.file.text(key))
         };
         let index =
             positions.get(&name).copied().or_else(|| fields.iter().position(|field| field.name == name));

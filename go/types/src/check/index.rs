@@ -126,6 +126,11 @@ impl Checker {
         bounds: [Option<NodeId>; 3],
         full: bool,
     ) -> Option<Operand> {
+        for (which, _) in
+            [("middle", bounds[1]), ("final", bounds[2])].iter().filter(|(_, bound)| full && bound.is_none())
+        {
+            error!(self, self.file.pos(node), "{which} index required in 3-index slice");
+        }
         let x = self.value(base)?;
         let core = match x.ty.core() {
             Some(core) => core,

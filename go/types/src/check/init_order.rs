@@ -83,6 +83,9 @@ fn dependencies(objects: &[ObjId]) -> Graph {
 }
 
 fn for_each_reference(obj: ObjId, mut visit: impl FnMut(ObjId)) {
+    if obj.kind() == ObjKind::Const {
+        obj.ty();
+    }
     obj.data()
         .constant_references
         .get()

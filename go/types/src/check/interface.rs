@@ -42,14 +42,16 @@ impl Checker {
         let (mut terms, mut comparable, mut is_broken) = (None, false, false);
         for (_, node) in file.fields(elements).filter(|(name, _)| name.is_none()) {
             let embedded = self.union(node);
-let ty = self.body.type_of(node);
-is_broken |= ty.named().is_some() && ty.underlying() == TypeId::INVALID;
+            let ty = self.body.type_of(node);
+            is_broken |= ty.named().is_some() && ty.underlying() == TypeId::INVALID;
             embedded.methods.iter().for_each(|&method| self.add_method(&mut list, method, node, true));
             comparable |= embedded.comparable;
             terms = intersect(terms, embedded.terms);
         }
-        if is_broken { return TypeId::INVALID; }
-TypeId::from_interface(Interface { methods: list.methods.into(), terms, comparable })
+        if is_broken {
+            return TypeId::INVALID;
+        }
+        TypeId::from_interface(Interface { methods: list.methods.into(), terms, comparable })
     }
 
     fn add_method(&self, list: &mut MethodList, method: Method, at: NodeId, embedded: bool) {

@@ -82,7 +82,7 @@ impl Checker {
     fn new(owner: ObjId, declaration: Declaration, nodes: NodeRange) -> Self {
         let pkg = owner.package().expect("a declared object has a package");
         let mut site = Site::new(pkg, declaration.file);
-site.vocabulary = owner.declaration();
+        site.vocabulary = owner.declaration();
         let mut checker = Self {
             site,
             file: declaration.file,
@@ -165,6 +165,7 @@ pub(crate) fn body(obj: ObjId) -> &'static Body {
     let first = objects.partition_point(|&other| other < obj) - declaration.index as usize;
     let owner = objects[first];
     let body = owner.data().body.get().copied().unwrap_or_else(|| {
+        let declaration = declaration.with_body();
         let mut checker = Checker::new(owner, declaration, declaration.nodes());
         match declaration.file[declaration.node] {
             Node::Var { names, values, .. } => {

@@ -7,7 +7,7 @@ use gust_syntax::{File, Node, NodeId};
 
 use super::site::Place;
 use super::{Site, current_spelling};
-use crate::{Builtin, Constant, ObjId, TypeId, TypeKind, TypeList};
+use crate::{Builtin, Constant, ObjId, ObjKind, TypeId, TypeKind, TypeList};
 
 /// What kind of thing an expression is.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,13 +109,22 @@ impl fmt::Display for Operand {
         match *ty.kind() {
             _ if ty.is_untyped() => write!(out, "{text} ({ty} {what})"),
             TypeKind::Named { .. } => {
- // A literal shows whether it is written with an alias.
- let written = Site::current().and_then(|site| match site.file[self.node] {
-   Node::CompositeLit { ty, .. } => site.file.as_ident(ty?),
-   _ => None,
- });
- write!(out, "{text} ({what} of {} type {})", kind_name(ty), written.map_or_else(|| ty.to_string(), |name| name.to_string()))
-}
+                // A literal shows whether it is written with an alias.
+                let written = Site::current().and_then(|site| match site.file[self.node] {
+                    Node::CompositeLit { ty, .. } => site
+                        .pkg
+                        .lookup(site.file.as_ident(ty?)?)
+                        .filter(|obj| obj.kind() == ObjKind::Alias && obj.ty() == self.ty)
+                        .map(ObjId::name),
+                    _ => None,
+                });
+                write!(
+                    out,
+                    "{text} ({what} of {} type {})",
+                    kind_name(ty),
+                    written.map_or_else(|| ty.to_string(), |name| name.to_string())
+                )
+            }
             TypeKind::Param(param) => {
                 let is_empty =
                     ty.type_set().and_then(|set| set.effective_terms()).is_some_and(|terms| terms.is_empty());

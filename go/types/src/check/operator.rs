@@ -190,8 +190,10 @@ impl Checker {
         if op.is_shift() {
             return self.shift(node, op, x, y);
         }
-        let is_hopeless = x.ty != y.ty && !op.is_comparison() && (x.ty.is_interface() || y.ty.is_interface());
-let (x, y) = if is_hopeless { (x, y) } else { self.match_types(x, y)? };
+        let is_hopeless = !op.is_comparison()
+            && x.ty != y.ty
+            && [(x.ty, y.ty), (y.ty, x.ty)].iter().any(|(a, b)| a.is(Class::NUMERIC) && b.is_interface());
+        let (x, y) = if is_hopeless { (x, y) } else { self.match_types(x, y)? };
         if op.is_comparison() {
             return self.comparison(node, op, x, y, false);
         }

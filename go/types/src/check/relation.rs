@@ -25,8 +25,8 @@ impl TypeId {
         match (from_underlying.kind(), to_underlying.kind()) {
             _ if from_underlying == to_underlying && one_is_literal => true,
             // It lacks type arguments, which has been reported.
-_ if to.named().is_some_and(|(obj, args)| args.len() < obj.type_params().len()) => false,
-(_, TypeKind::Interface(interface)) => missing_method(self, interface, |a, b| a == b).is_none(),
+            _ if to.named().is_some_and(|(obj, args)| args.len() < obj.type_params().len()) => false,
+            (_, TypeKind::Interface(interface)) => missing_method(self, interface, |a, b| a == b).is_none(),
             (TypeKind::Chan { dir: ChanDir::Both, elem: a }, TypeKind::Chan { elem: b, .. }) => {
                 a == b && one_is_literal
             }

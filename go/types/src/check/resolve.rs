@@ -3,8 +3,9 @@
 //! Naming a defined type needs nothing of its declaration, so a legal cycle never comes back to a fact
 //! that is under way; one that does is an error. Checks that look inside types wait until nothing is under way.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use gust_base::Name;
 use gust_syntax::{Node, NodeId, NodeRange};
@@ -24,6 +25,29 @@ pub(crate) enum Fact {
     SecondType,
 }
 
+impl Fact {
+    fn slot(self, obj: ObjId) -> &'static OnceLock<TypeId> {
+        if self == Self::Type { &obj.data().ty } else { &obj.data().second_type }
+    }
+}
+
+/// The right to resolve facts of trusted packages, which any thread may ask for. One thread has it at a
+/// time, as often as it likes. A package that is being checked needs none: nobody else sees it yet.
+struct Turn(Option<MutexGuard<'static, ()>>);
+
+impl Turn {
+    fn take() -> Self {
+        static LOCK: Mutex<()> = Mutex::new(());
+        Self((!HAS_TURN.replace(true)).then(|| LOCK.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        HAS_TURN.set(self.0.is_none());
+    }
+}
+
 #[derive(Default)]
 struct Agenda {
     under_way: Vec<(ObjId, Fact)>,
@@ -34,6 +58,7 @@ struct Agenda {
 
 thread_local! {
     static AGENDA: RefCell<Agenda> = RefCell::default();
+    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn is_idle() -> bool {
@@ -48,6 +73,10 @@ pub(super) fn defer(check: Box<dyn FnOnce()>) {
 #[cold]
 pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
     let declaration = *obj.declaration()?;
+    let _turn = obj.package()?.is_trusted().then(Turn::take);
+    if let Some(&known) = fact.slot(obj).get() {
+        return Some(known);
+    }
     if obj.data().started[fact as usize].load(Ordering::Relaxed) {
         let cycle = AGENDA.with_borrow(|agenda| {
             let start = agenda.under_way.iter().rposition(|&other| other == (obj, fact))?;
@@ -57,7 +86,10 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
         if obj.kind() == ObjKind::Func && fact == Fact::Type {
             return Some(TypeId::function(&[], &[], false));
         }
-        if !report_anonymous_cycle(&cycle) { report_cycle(&cycle); } return None;
+        if !report_anonymous_cycle(&cycle) {
+            report_cycle(&cycle);
+        }
+        return None;
     }
     let owner = if obj.kind() == ObjKind::TypeParam { obj.data().owner? } else { obj };
     let at = *owner.declaration()?;
@@ -90,14 +122,12 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
 
 /// Records what `work` gives as a fact, which counts as under way meanwhile.
 pub(super) fn establish(obj: ObjId, fact: Fact, work: impl FnOnce() -> TypeId) -> TypeId {
-    let data = obj.data();
-    data.started[fact as usize].store(true, Ordering::Relaxed);
+    obj.data().started[fact as usize].store(true, Ordering::Relaxed);
     deferring_checks(|| {
         AGENDA.with_borrow_mut(|agenda| agenda.under_way.push((obj, fact)));
         let ty = work();
         AGENDA.with_borrow_mut(|agenda| agenda.under_way.pop());
-        let slot = if fact == Fact::Type { &data.ty } else { &data.second_type };
-        *slot.get_or_init(|| ty)
+        *fact.slot(obj).get_or_init(|| ty)
     })
 }
 
@@ -116,10 +146,12 @@ pub(crate) fn deferring_checks<T>(work: impl FnOnce() -> T) -> T {
 
 /// For each interface literal in the declaration of a type, whether it is the whole type.
 fn interface_literals(obj: ObjId) -> impl Iterator<Item = bool> {
-    let declarations = obj.declaration().into_iter().filter(|at| matches!(at.file[at.node], Node::TypeDecl { .. }));
+    let declarations =
+        obj.declaration().into_iter().filter(|at| matches!(at.file[at.node], Node::TypeDecl { .. }));
     declarations.flat_map(|at| {
         let nodes = (at.name.index()..at.node.index()).map(NodeId::new);
-        let literals = nodes.filter(|&node| matches!(at.file[node], Node::InterfaceType(elements) if !elements.is_empty()));
+        let literals = nodes
+            .filter(|&node| matches!(at.file[node], Node::InterfaceType(elements) if !elements.is_empty()));
         literals.map(|node| node.index() + 1 == at.node.index())
     })
 }
@@ -130,8 +162,13 @@ fn report_anonymous_cycle(cycle: &[ObjId]) -> bool {
         && cycle.iter().any(|&obj| interface_literals(obj).any(|is_whole| !is_whole));
     // All such cycles that one declaration leads to are reported together.
     let outermost = AGENDA.with_borrow(|agenda| agenda.under_way.first().map(|&(obj, _)| obj));
-    if let Some((pkg, at)) = outermost.filter(|_| is_anonymous).and_then(|obj| obj.package().zip(obj.declaration())) {
-        error!(Site::new(pkg, at.file), at.name, "invalid recursive type: anonymous interface refers to itself");
+    if let Some((pkg, at)) =
+        outermost.filter(|_| is_anonymous).and_then(|obj| obj.package().zip(obj.declaration()))
+    {
+        error!(
+            Site::new(pkg, at.file),
+            at.name, "invalid recursive type: anonymous interface refers to itself"
+        );
     }
     is_anonymous
 }
@@ -140,13 +177,14 @@ fn report_anonymous_cycle(cycle: &[ObjId]) -> bool {
 pub(crate) fn report_cycle(cycle: &[ObjId]) {
     let mut cycle = cycle.to_vec();
     cycle.dedup();
+    if let [obj] = cycle[..] {
+        cycle.extend(intermediary(obj));
+    }
     // An alias of an interface literal adds nothing to the cycle of the type that embeds it.
     if cycle.iter().any(|obj| obj.kind() == ObjKind::Type) {
         cycle.retain(|&obj| obj.kind() != ObjKind::Alias || interface_literals(obj).next().is_none());
     }
-    if let [obj] = cycle[..] {
-        cycle.extend(intermediary(obj));
-    }
+
     // A generic type of another package can be on the cycle, but the cycle is that of the newest package.
     let Some(pkg) = cycle.iter().filter_map(|obj| obj.package()).max() else { return };
     let place = |obj: ObjId| (obj.package() != Some(pkg), !obj.type_params().is_empty(), obj.place());
@@ -198,10 +236,10 @@ fn intermediary(obj: ObjId) -> Option<ObjId> {
 /// One line for each step of a cycle.
 pub(super) fn describe_steps(cycle: &[ObjId]) -> String {
     let name = |obj: ObjId| match obj.package().filter(|&pkg| Some(pkg) != cycle[0].package()) {
- Some(pkg) => format!("{}.{}", pkg.name(), obj.name()),
- None => obj.name().to_string(),
-};
-let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
+        Some(pkg) => format!("{}.{}", pkg.name(), obj.name()),
+        None => obj.name().to_string(),
+    };
+    let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
     steps
         .filter_map(|(obj, next)| {
             Some(format!("\n\t{}: {} refers to {}", obj.pos()?.position(), name(*obj), name(*next)))

@@ -112,7 +112,7 @@ impl Checker {
         result
     }
 
-    /// What `name` denotes here. 
+    /// What `name` denotes here.
     #[inline]
     pub(super) fn lookup(&self, name: Name) -> Option<Binding> {
         self.scopes.lookup(name).or_else(|| self.imports.lookup(name)).or_else(|| {
@@ -136,8 +136,12 @@ impl Checker {
 
     pub(super) fn bind_type_params(&mut self, params: &[TypeId]) {
         for param in params.iter().filter_map(|ty| ty.as_param()) {
-            if let Some(at) = param.declaration() {
-                self.declare(at.name, Binding::Object(param));
+            match param.declaration() {
+                Some(at) if std::ptr::eq(at.file, self.file) => {
+                    _ = self.declare(at.name, Binding::Object(param))
+                }
+                // The function was parsed again for its body, which happens only to a valid one.
+                _ => self.scopes.bind(param.name(), self.declaration.name, Binding::Object(param)),
             }
         }
     }

@@ -16,7 +16,7 @@ impl Checker {
         let name = self.file.name(sel);
         if let Some(Binding::Package(pkg)) = self.file.as_ident(base).and_then(|name| self.lookup(name)) {
             self.imports.mark_used(self.file.name(base));
-return self.qualified_name(node, pkg?, sel);
+            return self.qualified_name(node, pkg?, sel);
         }
         let x = self.operand(base)?;
         let x = match x.mode {
@@ -67,8 +67,12 @@ return self.qualified_name(node, pkg?, sel);
     fn qualified_name(&mut self, node: NodeId, pkg: PkgId, sel: NodeId) -> Option<Operand> {
         let name = self.file.name(sel);
         let Some(obj) = pkg.lookup(name).filter(|_| is_exported(name)) else {
-            let hidden = if pkg.lookup(name).is_some() { &format!(" (name {name} not exported by package {})", pkg.name()) } else { "" };
-let wanted = name.as_str().to_lowercase();
+            let hidden = if pkg.lookup(name).is_some() {
+                &format!(" (name {name} not exported by package {})", pkg.name())
+            } else {
+                ""
+            };
+            let wanted = name.as_str().to_lowercase();
             let names =
                 pkg.contents().scope.keys().filter(|other| is_exported(**other)).map(|other| other.as_str());
             let hint = names
@@ -77,7 +81,7 @@ let wanted = name.as_str().to_lowercase();
                 .map(|other| format!(" (but have {other})"));
             fail!(self, sel, "undefined: {}{}", self.file.text(node), hint.unwrap_or_else(|| hidden.into()));
         };
-        
+
         self.object(node, obj)
     }
 

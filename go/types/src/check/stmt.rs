@@ -130,6 +130,9 @@ impl Checker {
 
     /// The operand of `go` or `defer`.
     fn suspended_call(&mut self, keyword: &str, node: NodeId) -> Option<()> {
+        if let Node::Paren(_) = self.file[node] {
+            error!(self, node, "expression in {keyword} must not be parenthesized");
+        }
         let x = self.operand(node);
         match self.callee_note(node) {
             None => fail!(self, node, "expression in {keyword} must be function call"),

@@ -131,8 +131,12 @@ impl Checker {
             && !matches!(self.file.as_ident(x).and_then(|name| self.lookup(name)), Some(Binding::Package(_)))
         {
             let base = self.operand(x)?;
-// Selecting from a type inside its own declaration is a cycle, which asking for this reports.
-if base.ty.named().is_some_and(|(_, args)| args.is_empty()) && base.ty.underlying() == TypeId::INVALID { return None; }
+            // Selecting from a type inside its own declaration is a cycle, which asking for this reports.
+            if base.ty.named().is_some_and(|(_, args)| args.is_empty())
+                && base.ty.underlying() == TypeId::INVALID
+            {
+                return None;
+            }
             fail!(self, node, "{} is not a type", self.file.text(node));
         }
         let x = self.operand(node)?;

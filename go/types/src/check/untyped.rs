@@ -46,8 +46,9 @@ impl Operand {
     fn represented_as(self, ty: TypeId) -> Result<Self, Misfit> {
         let (value, basic) = self.constant().zip(ty.basic()).ok_or(Misfit::Kind)?;
         let is_cut = basic.class().intersects(Class::INTEGER) && self.ty.is(Class::FLOAT | Class::COMPLEX);
-let value = value.represent(basic).map_err(|misfit| if is_cut { Misfit::Truncated } else { misfit })?;
-Ok(Self { mode: Mode::Constant(value), ty, ..self })
+        let value =
+            value.represent(basic).map_err(|misfit| if is_cut { Misfit::Truncated } else { misfit })?;
+        Ok(Self { mode: Mode::Constant(value), ty, ..self })
     }
 }
 

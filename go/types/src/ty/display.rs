@@ -27,8 +27,12 @@ struct Printer {
 impl Spelling {
     fn prefers(self, alias: &str, plain: &str) -> bool {
         let Some(at) = self.vocabulary else { return false };
-        let mentions = |word: &str| at.nodes().ids().any(|node| at.file.as_ident(node).is_some_and(|name| name.as_str() == word));
-        !mentions(plain) && (mentions(alias) || memchr::memmem::find(&at.file.id.source().text, plain.as_bytes()).is_none())
+        let mentions = |word: &str| {
+            at.nodes().ids().any(|node| at.file.as_ident(node).is_some_and(|name| name.as_str() == word))
+        };
+        !mentions(plain)
+            && (mentions(alias)
+                || memchr::memmem::find(&at.file.id.source().text, plain.as_bytes()).is_none())
     }
 
     fn print(self, print: impl FnOnce(&mut Printer)) -> String {
