@@ -4,6 +4,7 @@ mod bench;
 mod conformance;
 mod dist;
 mod process;
+mod projects;
 mod random;
 mod toolchain;
 
@@ -20,6 +21,8 @@ enum Task {
     Scale(bench::scale::Options),
     /// Runs Go's own test suites against Gust.
     Conformance(conformance::Options),
+    /// Builds, uses and tests Kubernetes, Istio and MinIO.
+    Projects(projects::Options),
     /// Packs a release archive.
     Dist(dist::Options),
 }
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Scale(options) => bench::scale::run(&options),
         Task::Conformance(options) => conformance::run(options),
+        Task::Projects(options) => projects::run(&options),
         Task::Dist(options) => dist::run(&options),
     }
 }

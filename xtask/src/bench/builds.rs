@@ -20,7 +20,7 @@ const PROGRAMS: [(&str, &str, &str); 10] = [
     ("cold/go", "hello", "cmd/go"),
     ("large/kubectl", "kubernetes", "k8s.io/kubernetes/cmd/kubectl"),
     ("large/kube-scheduler", "kubernetes", "k8s.io/kubernetes/cmd/kube-scheduler"),
-    ("large/istio-client", "istio", "."),
+    ("large/istioctl", "istio", "istio.io/istio/istioctl/cmd/istioctl"),
     ("large/minio", "minio", "github.com/minio/minio"),
 ];
 
