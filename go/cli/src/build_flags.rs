@@ -81,7 +81,6 @@ fn refuse_unsupported(flags: &Flags) -> Result {
 pub fn config(toolchain: &Toolchain, flags: &Flags) -> Result<Config> {
     refuse_unsupported(flags)?;
     let mut config = Config::new(toolchain, crate::process::working_directory()?)?;
-    config.cgo &= toolchain.environment.get("CGO_ENABLED") == "1";
     let tags = flags.get("tags").unwrap_or_default();
     config.tags = match tags.contains([' ', '\'']) {
         true => split_words(tags).map_err(|error| invalid("tags", tags, &error))?,

@@ -65,8 +65,13 @@ impl Program {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("p.s");
         std::fs::write(&path, [LIBRARY, source].concat()).unwrap();
-        let options =
-            gust_asm::Options { prefix: "p", include_dirs: &[], defines: &[], allow_abi_selectors: true, package: &NoGo };
+        let options = gust_asm::Options {
+            prefix: "p",
+            include_dirs: &[],
+            defines: &[],
+            allow_abi_selectors: true,
+            package: &NoGo,
+        };
         let blobs = gust_asm::assemble(&path, &options).unwrap();
         Self { folder, blobs: Box::leak(Box::new(blobs.into_iter().collect())) }
     }
@@ -128,9 +133,14 @@ fn c_and_go_call_each_other() {
         std::fs::write(folder.join("c.c"), C).unwrap();
         let mut gcc = Command::new("gcc");
         gcc.current_dir(folder).args(["-g", "-fPIC", "-o", "host", "bridge.s", "c.c"]);
-        gcc.arg(if position_independent { "-pie" } else { "-no-pie" }).arg(format!("-Wl,-Ttext-segment={HOST_ADDRESS:#x}"));
+        gcc.arg(if position_independent { "-pie" } else { "-no-pie" })
+            .arg(format!("-Wl,-Ttext-segment={HOST_ADDRESS:#x}"));
         assert!(gcc.status().unwrap().success());
-        let host = Some(HostFile { bridge, bytes: std::fs::read(folder.join("host")).unwrap(), starts_program: true });
+        let host = Some(HostFile {
+            bridge,
+            bytes: std::fs::read(folder.join("host")).unwrap(),
+            starts_program: true,
+        });
         let path = program.link(&Options { position_independent, host, ..Options::default() }).unwrap();
         let expected = ("hello\nsame\n".into(), Some(42));
         assert_eq!(run(&path), expected);
@@ -142,13 +152,19 @@ fn c_and_go_call_each_other() {
 #[test]
 fn a_chain_without_stack_checks_has_a_limit() {
     let link = |frame: u32, last: &str| {
-        let source = format!("TEXT _rt0_amd64_linux(SB), 4, $0\nCALL ·deep(SB)\nTEXT ·deep(SB), 4, ${frame}\nCALL ·{last}(SB)\n");
+        let source = format!(
+            "TEXT _rt0_amd64_linux(SB), 4, $0\nCALL ·deep(SB)\nTEXT ·deep(SB), 4, ${frame}\nCALL ·{last}(SB)\n"
+        );
         Program::new(&source).link(&Options::default()).map(drop).map_err(|errors| errors[0].message.clone())
     };
     // Two frames of 16 bytes beside the locals, and the 32 bytes of `greet`.
     assert_eq!(link(728, "greet"), Ok(()));
     let message = link(736, "greet").unwrap_err();
-    assert!(message.starts_with("_rt0_amd64_linux: nosplit stack overflow") && message.ends_with("8 bytes over limit"), "{message}");
+    assert!(
+        message.starts_with("_rt0_amd64_linux: nosplit stack overflow")
+            && message.ends_with("8 bytes over limit"),
+        "{message}"
+    );
     assert!(link(8, "deep").unwrap_err().ends_with("infinite cycle"));
 }
 

@@ -2,9 +2,8 @@
 
 use gimli::{
     DW_CFA_advance_loc, DW_CFA_advance_loc4, DW_CFA_def_cfa, DW_CFA_def_cfa_offset, DW_CFA_offset,
-    DW_CFA_undefined, DW_CFA_val_offset,
+    DW_CFA_val_offset,
 };
-use gust_abi::module::func_flag;
 use gust_object::dwarf::push_signed_varint;
 use gust_object::{FuncInfo, PcTable, push_varint};
 
@@ -39,9 +38,6 @@ pub(super) fn push(bytes: &mut Vec<u8>, common: u32, address: u64, size: u64, fu
     bytes.put_u32(common);
     bytes.put_u64(address);
     bytes.put_u64(size);
-    if func.flags & func_flag::TOP_FRAME != 0 {
-        bytes.extend([DW_CFA_undefined.0, RETURN_ADDRESS]);
-    }
     let (mut described, mut run_start) = (0, 0);
     for (frame, end) in PcTable::runs(&func.pc_sp) {
         match run_start - std::mem::replace(&mut described, run_start) {
