@@ -16,7 +16,7 @@ use crate::Build;
 use crate::keys::{Level, Premise};
 
 /// The tags of the items that are functions come first.
-pub(crate) const LAST_CODE_TAG: u8 = 8;
+pub(crate) const LAST_CODE_TAG: u8 = 9;
 
 pub(crate) type Premises = SmallVec<[Premise; 4]>;
 
@@ -246,21 +246,22 @@ wire! { Writer<'_>, Reader;
         6 => Equal(ty),
         7 => Hash(ty),
         8 => AbiWrapper { obj, abi },
-        9 => Var(obj),
-        10 => Static { owner, index },
-        11 => InitTask(pkg),
-        12 => FuncValue(function),
-        13 => SizedFuncValue { function, size },
-        14 => Type(ty),
-        15 => Storage { size, align, mask },
-        16 => Itab { ty, interface },
-        17 => QualifiedName { name, pkg },
-        18 => MaskSlot(ty),
-        19 => TypeAssert { interface, can_fail },
-        20 => Constant(data),
-        21 => Zeros(size),
-        22 => DebugType(ty),
-        23 => DebugVariable(obj),
-        24 => FuzzCounters(size),
+        9 => FindItab { interface, from_empty, can_fail },
+        10 => Var(obj),
+        11 => Static { owner, index },
+        12 => InitTask(pkg),
+        13 => FuncValue(function),
+        14 => SizedFuncValue { function, size },
+        15 => Type(ty),
+        16 => Storage { size, align, mask },
+        17 => Itab { ty, interface },
+        18 => QualifiedName { name, pkg },
+        19 => MaskSlot(ty),
+        20 => TypeAssert { interface, can_fail },
+        21 => Constant(data),
+        22 => Zeros(size),
+        23 => DebugType(ty),
+        24 => DebugVariable(obj),
+        25 => FuzzCounters(size),
     }
 }

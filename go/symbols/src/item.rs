@@ -44,6 +44,13 @@ pub enum Item {
     Equal(TypeId),
     /// Hashes a value, given its address and a seed.
     Hash(TypeId),
+    /// Takes the first word of an interface, which is a descriptor if `from_empty` and otherwise an itab, and
+    /// gives the itab of that type in `interface`. Without one, it gives nil if `can_fail`, or else panics.
+    FindItab {
+        interface: TypeId,
+        from_empty: bool,
+        can_fail: bool,
+    },
     /// Takes arguments by `abi` and passes them to a declared function that has the other convention.
     AbiWrapper {
         obj: ObjId,
@@ -140,6 +147,7 @@ impl Item {
                 | Self::MethodValue { .. }
                 | Self::Equal(_)
                 | Self::Hash(_)
+                | Self::FindItab { .. }
                 | Self::AbiWrapper { .. }
         )
     }

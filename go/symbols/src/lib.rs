@@ -16,6 +16,8 @@ pub use comparison::{Comparison, comparison, equal_closure, hash_closure, hash_f
 pub use data::{ConstantData, DataId, constant_data, zeros};
 pub use item::{Item, MethodName, func_value, function, function_abi, runtime_function, variable};
 pub use link_name::{link_name, object_link_name, package_prefix};
-pub use methods::{interface_method, itab_method, method, method_key, method_value, reflection_need};
+pub use methods::{
+    found_itab, interface_method, itab_method, method, method_key, method_value, reflection_need,
+};
 pub use spelling::{link_string, type_hash, type_string};
 pub use types::{descriptor, itab, layout_descriptor, map_group, mark_pointers, pointer_mask, storage};

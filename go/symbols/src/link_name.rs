@@ -48,6 +48,10 @@ fn item_name(item: Item) -> Name {
         Item::MethodValue { receiver, method } => method_name(receiver, method, "-fm"),
         Item::Equal(ty) => of_type("type:.eq.", ty),
         Item::Hash(ty) => of_type("type:.hash.", ty),
+        Item::FindItab { interface, from_empty, can_fail } => {
+            let (from, outcome) = (if from_empty { "E" } else { "I" }, if can_fail { "2" } else { "" });
+            of_type(&format!("type:.assert{from}{outcome}."), interface)
+        }
         Item::Static { owner, index } => after(owner, &format!("..stmp_{index}")),
         Item::InitTask(pkg) => in_package(pkg, ".inittask"),
         // A function can be reached both as an item and by its link name.

@@ -36,6 +36,13 @@ pub fn method_key(name: Name, signature: TypeId) -> MethodKey {
     MethodKey { name, signature: descriptor(signature) }
 }
 
+/// What `function` gives for the address of `word`, if it is an [`Item::FindItab`] that finds one.
+pub fn found_itab(function: Sym, word: Sym) -> Option<Sym> {
+    let Item::FindItab { interface, .. } = Item::of(function)? else { return None };
+    let (Item::Type(ty) | Item::Itab { ty, .. }) = Item::of(word)? else { return None };
+    ty.implements(interface).then(|| crate::itab(ty, interface))
+}
+
 /// Entry `index` of the methods of `itab`, if that is an itab whose type has the method.
 pub fn itab_method(itab: Sym, index: usize) -> Option<Sym> {
     let Item::Itab { ty, interface } = Item::of(itab)? else { return None };

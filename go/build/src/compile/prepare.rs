@@ -83,6 +83,10 @@ impl Callees for Recorder {
         Some(&self.build.lowered(unit).ok()?.candidate.as_ref()?.1)
     }
 
+    fn evaluate(&self, function: Sym, argument: Sym) -> Option<Sym> {
+        gust_symbols::found_itab(function, argument)
+    }
+
     fn itab_method(&self, itab: Sym, index: u32) -> Option<Sym> {
         gust_symbols::itab_method(itab, index as usize)
     }

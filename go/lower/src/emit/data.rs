@@ -95,7 +95,7 @@ impl Emitter<'_> {
     }
 
     /// The bytes of a string that is a constant.
-    pub(super) fn string_constant(&self, string: Value) -> Option<&'static [u8]> {
+    pub fn string_constant(&self, string: Value) -> Option<&'static [u8]> {
         let &[data, length] = self.func.args(string) else { return None };
         let (data, length) = (&self.func[data], self.func.constant(length)?);
         match data.op {

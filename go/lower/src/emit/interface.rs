@@ -4,12 +4,12 @@ use gust_abi::descriptor::ITAB_TYPE_OFFSET;
 use gust_abi::limits::WORD;
 use gust_base::name;
 use gust_object::{Need, Sym};
-use gust_ssa::{BoxKind, Op, Ty, Value};
+use gust_ssa::{BoxKind, CallInfo, Op, Ty, Value};
 use gust_symbols::{Item, descriptor, itab, zeros};
 use gust_types::TypeId;
 
 use super::{EVEN, Emitter, LIKELY, Place, Typed, UNLIKELY};
-use crate::layout::{layout, storage};
+use crate::layout::{layout, storage, tuple};
 use crate::routines::Routine;
 
 /// What is known of whether an interface holds a type.
@@ -130,40 +130,30 @@ impl Emitter<'_> {
         if let Some(known) = self.known_type(word) {
             return if known.implements(to) { self.first_word(known, to) } else { self.word(0) };
         }
+        if !to.is_empty_interface() {
+            return self.find_itab(word, from, to, true);
+        }
         let mut done = self.join();
         let is_nil = self.compare_with(Op::Eq, word, 0);
         self.join_if(is_nil, UNLIKELY, &mut done, [word]);
         let ty = self.dynamic_type(word, from);
-        let found = if to.is_empty_interface() { ty } else { self.find_itab(ty, to, true) };
-        self.merge(done, [found])[0]
+        self.merge(done, [ty])[0]
     }
 
-    /// Looks for an itab in the open-addressed cache that the runtime keeps for `interface`. A cache is a
-    /// mask and then pairs of a type and its itab, and has an empty pair.
-    fn find_itab(&mut self, ty: Value, interface: TypeId, can_fail: bool) -> Value {
-        let site = self.addr(Ty::PTR, Item::TypeAssert { interface, can_fail }.sym());
-        let cache = self.load(Ty::PTR, site);
-        let mask = self.load(Ty::I64, cache);
-        let hash = self.load_at(Ty::I32, ty, gust_abi::descriptor::TYPE_HASH_OFFSET);
-        let hash = self.resize(hash, Ty::I64, false);
+    /// This stays one call, so that the inliner can replace it where it learns what `word` is.
+    fn find_itab(&mut self, word: Value, from: TypeId, interface: TypeId, can_fail: bool) -> Value {
+        let function = Item::FindItab { interface, from_empty: from.is_empty_interface(), can_fail };
+        let call = self.call(function.sym(), CallInfo::with_effects(&[]), tuple(&[Ty::I64]), &[word]);
+        self.result(call, 0)
+    }
 
-        let (probe, mut done) = (self.new_block(), self.join());
-        self.loop_depth += 1;
-        self.fall_into(probe);
-        let position = self.op(Op::Phi, Ty::I64, &[hash, hash]);
-        let index = self.binary(Op::And, position, mask);
-        let pair = self.element_address(cache, index, 2 * WORD);
-        let (key, cached) = (self.load_at(Ty::I64, pair, WORD), self.load_at(Ty::I64, pair, 2 * WORD));
-        let is_hit = self.compare(Op::Eq, key, ty);
-        self.join_if(is_hit, LIKELY, &mut done, [cached]);
-        let next = self.binary_with(Op::Add, position, 1);
-        self.func.args_mut(position)[1] = next;
-        let is_taken = self.compare_with(Op::Ne, key, 0);
-        self.loop_depth -= 1;
-        self.jump_if(is_taken, UNLIKELY, probe);
-
-        let found = self.routine_value(Routine::FindItab, &[site, ty]);
-        self.merge(done, [found])[0]
+    /// Panics if the first word of an interface that is asserted to be a `to` is nil.
+    pub fn require_value(&mut self, word: Value, to: TypeId) {
+        let is_nil = self.compare_with(Op::Eq, word, 0);
+        self.when(is_nil, UNLIKELY, |code| {
+            let wanted = code.type_word(to);
+            code.raise(Routine::PanicNilAssertion, &[wanted]);
+        });
     }
 
     /// Whether an `interface` with this first word holds the concrete type `ty`.
@@ -190,18 +180,14 @@ impl Emitter<'_> {
     pub fn assert(&mut self, operand: Typed, to: TypeId) -> Place {
         let [word, data] = self.parts(operand.value);
         if to.is_interface() {
-            let is_nil = self.compare_with(Op::Eq, word, 0);
-            self.when(is_nil, UNLIKELY, |code| {
-                let wanted = code.type_word(to);
-                code.raise(Routine::PanicNilAssertion, &[wanted]);
-            });
-            let word = match self.known_type(word) {
-                _ if operand.ty == to => word,
-                Some(known) if known.implements(to) => self.first_word(known, to),
-                _ => {
-                    let ty = self.dynamic_type(word, operand.ty);
-                    if to.is_empty_interface() { ty } else { self.find_itab(ty, to, false) }
-                }
+            let is_certain = operand.ty == to
+                || to.is_empty_interface()
+                || self.known_type(word).is_some_and(|known| known.implements(to));
+            let word = if is_certain {
+                self.require_value(word, to);
+                self.word_for(word, operand.ty, to)
+            } else {
+                self.find_itab(word, operand.ty, to, false)
             };
             return Place::Value(self.op(Op::Make, Ty::IFACE, &[word, data]));
         }

@@ -1,6 +1,7 @@
-//! Functions that have no source: wrappers, and the comparison and hashing of composite types.
+//! Functions that have no source: wrappers, itab look-ups, and the comparison and hashing of composite types.
 
 mod comparison;
+mod itabs;
 mod wrappers;
 
 use gust_base::name;
@@ -31,6 +32,9 @@ pub(crate) fn lower(env: &dyn Env, sym: Sym, item: Item) -> Func {
         Item::Wrapper { receiver, method } => wrappers::method(&mut code, receiver, method),
         Item::MethodValue { receiver, method } => wrappers::method_value(&mut code, receiver, method),
         Item::AbiWrapper { obj, abi } => wrappers::convention(&mut code, obj, abi),
+        Item::FindItab { interface, from_empty, can_fail } => {
+            itabs::find(&mut code, interface, from_empty, can_fail)
+        }
         Item::Equal(ty) => comparison::equal(&mut code, ty),
         Item::Hash(ty) => comparison::hash(&mut code, ty),
         _ => panic!("{item:?} is not a generated function"),

@@ -79,6 +79,7 @@ impl Walker<'_> {
             let ty = parameter_type(signature, index, is_spread);
             call.args.push(match &tuple {
                 Some(tuple) => self.code.assignable(tuple[index], ty),
+                None if ty.is_string() && self.only_reads_strings(fun) => self.transient(args[index]),
                 None => self.expr_as(args[index], ty),
             });
         }
@@ -96,6 +97,13 @@ impl Walker<'_> {
             call.args.push(rest);
         }
         call
+    }
+
+    /// Whether `fun` is `unique.Make`, which copies a string if it keeps it.
+    fn only_reads_strings(&self, fun: NodeId) -> bool {
+        let Meaning::Instance(instance) = self.body.meaning(fun) else { return false };
+        instance.obj.name().as_str() == "Make"
+            && instance.obj.package().is_some_and(|pkg| pkg.path().as_str() == "unique")
     }
 
     /// Notes the arguments that are `uintptr(pointer)`: those that an instruction from `first` on converted.

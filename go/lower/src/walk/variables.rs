@@ -4,7 +4,7 @@
 //! promotes it if it can.
 
 use gust_object::Sym;
-use gust_ssa::{AllocFlags, Ty, Value};
+use gust_ssa::{AllocFlags, Op, Ty, Value};
 use gust_types::{LocalId, TypeId};
 
 use super::Walker;
@@ -27,11 +27,26 @@ pub(super) struct Variable {
     by_reference: bool,
     /// Whether it is a slice that starts without an array, and that nothing has appended to yet.
     is_unfilled: bool,
+    /// The value of one that never changes, if it is constant. Closures then need not capture it.
+    constant: Option<Known>,
+}
+
+#[derive(Clone, Copy)]
+enum Known {
+    Bits(i64),
+    Text(&'static [u8]),
 }
 
 impl Default for Variable {
     fn default() -> Self {
-        Self { place: None, layout: Ty::VOID, depth: 0, by_reference: false, is_unfilled: false }
+        Self {
+            place: None,
+            layout: Ty::VOID,
+            depth: 0,
+            by_reference: false,
+            is_unfilled: false,
+            constant: None,
+        }
     }
 }
 
@@ -69,6 +84,13 @@ impl Walker<'_> {
         } else {
             let value = value.unwrap_or_else(|| self.code.zero(ty));
             self.bind(local, Place::Value(value), ty, false);
+            if info.captured {
+                let text = || {
+                    (ty == Ty::STRING).then(|| self.code.string_constant(value)).flatten().map(Known::Text)
+                };
+                self.variables[local.index()].constant =
+                    self.code.func.constant(value).map(Known::Bits).or_else(text);
+            }
         }
         self.variables[local.index()].is_unfilled =
             ty == Ty::SLICE && value.is_none_or(|slice| self.code.has_no_capacity(slice));
@@ -108,6 +130,7 @@ impl Walker<'_> {
             depth: self.frame.depth,
             by_reference,
             is_unfilled: false,
+            constant: None,
         };
     }
 
@@ -129,7 +152,13 @@ impl Walker<'_> {
         let variable = self.variables[local.index()];
         match variable.place {
             Some(place) if variable.depth == self.frame.depth => place,
-            Some(_) => self.capture(local),
+            Some(_) => match variable.constant {
+                Some(Known::Bits(bits)) => {
+                    Place::Value(self.code.op_int(Op::Const, variable.layout, bits, &[]))
+                }
+                Some(Known::Text(text)) => Place::Value(self.code.string(text)),
+                None => self.capture(local),
+            },
             // Its declaration was dropped, so this is after a label that turns out to be unreachable.
             None => Place::Memory(self.allocate(local, false)),
         }

@@ -29,6 +29,9 @@ pub trait Callees {
     fn cost(&self, function: Sym, depth: usize) -> Option<u32>;
     /// The body of a function that has a cost.
     fn candidate(&self, function: Sym) -> Option<&Candidate>;
+    /// The symbol whose address `function` returns, without effects, for that of `argument`, if it is known.
+    fn evaluate(&self, function: Sym, argument: Sym) -> Option<Sym>;
+
     /// Entry `index` of the itab at this symbol, if it is a static itab.
     fn itab_method(&self, itab: Sym, index: u32) -> Option<Sym>;
 }
@@ -54,6 +57,12 @@ fn count_closure_calls(func: &Func) -> HashMap<Value, u32> {
         *counts.entry(func.arg(call, 0)).or_default() += 1;
     }
     counts
+}
+
+/// Whether `func` is a wrapper whose panic for a nil receiver names it, as a method expression's must.
+fn blames_itself(func: &Func) -> bool {
+    func.flags.contains(FuncFlags::WRAPPER)
+        && func.insts.iter().any(|inst| inst.op == Op::CheckNil && inst.int == 1)
 }
 
 struct Inliner<'a> {
@@ -114,6 +123,15 @@ impl Inliner<'_> {
                 let part = func.arg(func.arg(value, 0), func[value].int as usize);
                 func.replace(value, part);
             }
+            Op::Call
+                if let &[argument] = func.args(value)
+                    && func[argument].op == Op::Addr
+                    && let Some(result) = self.callees.evaluate(func[value].sym, func[argument].sym) =>
+            {
+                self.out.line = self.out.func[value].line;
+                let address = self.out.addr(self.out.ty(value).part(0).ty, result);
+                self.out.func.rewrite(value, Op::Make, 0, Sym::NONE, &[address]);
+            }
             Op::Call | Op::CallClosure | Op::CallInterface => self.try_inline(value),
             _ => {}
         }
@@ -121,14 +139,15 @@ impl Inliner<'_> {
     }
 
     fn try_inline(&mut self, call: Value) {
-        let is_indirect = self.out.func[call].op != Op::Call;
+        let written = self.out.func[call].op;
         self.make_direct(call);
         let Some(known) = self.known_call(call) else { return };
-        let depth = if is_indirect { 0 } else { self.depth };
+        let depth = if written == Op::Call { self.depth } else { 0 };
         if depth < MAX_DEPTH
             && self.callees.cost(known.callee, depth).is_some_and(|cost| cost <= self.budget(call))
             && let Some(candidate) = self.callees.candidate(known.callee)
             && self.fits(call, &known, candidate)
+            && !(written == Op::CallClosure && blames_itself(&candidate.body))
         {
             let outer_depth = std::mem::replace(&mut self.depth, depth + 1);
             self.active.push(known.callee);
