@@ -212,6 +212,9 @@ impl Selector<'_> {
             if info.is(ops::EFFECT) || self.out.probes.len() == MOST_PROBES {
                 self.out.probes.clear();
             }
+            // Through another use, nil could reach an access too far away to be reported as nil.
+            let operands = self.code.operands(inst);
+            self.out.probes.retain(|(base, _)| operands.iter().all(|operand| operand.value != *base));
             if info.operands.last() == Some(&b'm')
                 && !info.is(ops::NO_ACCESS)
                 && detail.op != Op::BOUNDSload
