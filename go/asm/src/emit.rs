@@ -118,7 +118,7 @@ impl Emitter {
                 Argument::Register(register) => Operand::Register(register),
                 Argument::Quad(register) => Operand::Quad(register),
                 Argument::Integer(value) => Operand::Immediate(value),
-                Argument::Memory(address) => {
+                Argument::Memory(address) | Argument::Through(address) => {
                     Operand::Memory(self.locate(address, &mut reference).map_err(invalid)?)
                 }
                 Argument::Label(name) => {

@@ -218,7 +218,7 @@ impl Assembly<'_> {
                 self.emitter.transfer(if is_call { CALL } else { JUMP }, sym);
                 Ok(())
             }
-            Argument::Register(_) | Argument::Memory(_) => {
+            Argument::Register(_) | Argument::Memory(_) | Argument::Through(_) => {
                 self.info.calls_indirectly |= is_call;
                 self.emitter.written(&crate::statement::Instruction::known(name), <_>::default(), &[target])
             }

@@ -35,6 +35,8 @@ pub(crate) enum Argument {
     /// `[Z0-Z3]`.
     Quad(Register),
     Memory(Address),
+    /// `*x(SB)`.
+    Through(Address),
     /// `$x(SB)`.
     AddressOf(Address),
     Integer(i64),
@@ -79,14 +81,15 @@ impl<'a> Parser<'a> {
     pub fn argument(&mut self, tokens: &[Token]) -> Outcome<Argument> {
         let mut cursor = Cursor(tokens);
         let is_immediate = cursor.accept(b'$');
-        if !is_immediate {
-            // The star of an indirect jump is optional.
-            cursor.accept(b'*');
-        }
+        let has_star = !is_immediate && cursor.accept(b'*');
         let argument = match (self.value(&mut cursor)?, is_immediate) {
             (Argument::Integer(displacement), false) => {
                 let memory = Memory { displacement, ..Memory::default() };
                 Argument::Memory(Address { anchor: Anchor::None, memory })
+            }
+            // The star of an indirect jump is optional, unless the operand could be the target itself.
+            (Argument::Memory(address @ Address { anchor: Anchor::Symbol(_), .. }), _) if has_star => {
+                Argument::Through(address)
             }
             (Argument::Memory(address), true) => Argument::AddressOf(address),
             (Argument::Float(_) | Argument::String(_), false) => {

@@ -178,6 +178,8 @@ fn every_form_in_the_test_data_has_the_same_bytes() {
         instructions.filter(|line| !line.trim().is_empty() && !line.contains("(PC)")),
         &goroot,
     );
+    let transfers = ["CALL *x(SB)", "JMP *x+8(SB)", "CALL x(SB)", "CALL *AX", "CALL 8(AX)", "RET x(SB)"];
+    compare_instructions(transfers.into_iter(), &goroot);
     assert_eq!(differences(&data.join("amd64.s"), "", &goroot), [""; 0]);
 }
 
@@ -254,7 +256,10 @@ fn every_name_takes_the_operands_that_it_takes_in_go() {
             .collect();
     }
     assert!(accepted.len() > 3000);
-    compare_instructions(accepted.into_iter().filter(|line| !is_meaningless(line) && !has_two_encodings(line)), &goroot);
+    compare_instructions(
+        accepted.into_iter().filter(|line| !is_meaningless(line) && !has_two_encodings(line)),
+        &goroot,
+    );
 }
 
 /// Go's tables let these through, though the processor has no such form, or Go's bytes name other registers.
