@@ -21,6 +21,8 @@ const MAX_INLINE_ELEMENTS: u64 = 4;
 pub(crate) struct Tests {
     unequal: Block,
     last: Option<Value>,
+    /// Two addresses and a size. Comparing them takes a call, so the cheap tests go first.
+    postponed: Vec<[Value; 3]>,
 }
 
 impl Emitter<'_> {
@@ -42,19 +44,25 @@ impl Emitter<'_> {
         self.compare(if matches!(op, BinaryOp::Lt | BinaryOp::Gt) { strict } else { loose }, left, right)
     }
 
-    /// Compares two values of type `ty`. Control may leave for `unequal` if they differ; otherwise the
-    /// result says whether they are equal.
-    pub fn equal_or_leave(&mut self, ty: TypeId, left: Place, right: Place, unequal: Block) -> Value {
-        let mut tests = Tests { unequal, last: None };
-        self.test_equal(&mut tests, ty, left, right);
+    /// Runs the tests that `add` adds. Control may leave for `unequal` if one fails; otherwise the result
+    /// says whether all passed.
+    pub fn run_tests(&mut self, unequal: Block, add: impl FnOnce(&mut Self, &mut Tests)) -> Value {
+        let mut tests = Tests { unequal, last: None, postponed: Vec::new() };
+        add(self, &mut tests);
+        self.catch_up(&mut tests);
         tests.last.unwrap_or_else(|| self.boolean(true))
     }
 
-    /// As [`Self::equal_or_leave`], for `size` bytes at two addresses.
-    pub fn equal_memory(&mut self, left: Value, right: Value, size: u64, unequal: Block) -> Value {
-        let mut tests = Tests { unequal, last: None };
-        self.test_memory(&mut tests, left, right, size);
-        tests.last.unwrap_or_else(|| self.boolean(true))
+    /// As [`Self::run_tests`], for the equality of two values of type `ty`.
+    pub fn equal_or_leave(&mut self, ty: TypeId, left: Place, right: Place, unequal: Block) -> Value {
+        self.run_tests(unequal, |code, tests| code.test_equal(tests, ty, left, right))
+    }
+
+    /// Runs the postponed tests, as must happen before one that may panic.
+    fn catch_up(&mut self, tests: &mut Tests) {
+        for args in std::mem::take(&mut tests.postponed) {
+            self.test(tests, |code| code.routine_value(Routine::EqualMemory, &args));
+        }
     }
 
     /// Adds a test, which runs only if those before it passed.
@@ -69,7 +77,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn test_equal(&mut self, tests: &mut Tests, ty: TypeId, left: Place, right: Place) {
+    pub fn test_equal(&mut self, tests: &mut Tests, ty: TypeId, left: Place, right: Place) {
         let whole = layout(ty);
         let in_memory = matches!((left, right), (Place::Memory(_), Place::Memory(_)));
         let is_composite = matches!(ty.underlying_kind(), TypeKind::Struct(_) | TypeKind::Array { .. });
@@ -97,6 +105,8 @@ impl Emitter<'_> {
             return;
         }
         if !is_unrolled && kind == Comparison::Composite {
+            self.catch_up(tests);
+            self.settle(tests);
             let args = [self.address(left), self.address(right)];
             let call = self.call(Item::Equal(ty).sym(), PURE_CALL, tuple(&[Ty::I8]), &args);
             tests.last = Some(self.result(call, 0));
@@ -126,6 +136,7 @@ impl Emitter<'_> {
                     Routine::EqualInterfaces
                 };
                 self.test(tests, |code| code.compare(Op::Eq, kind, other_kind));
+                self.catch_up(tests);
                 self.test(tests, |code| code.routine_value(routine, &[kind, data, other_data]));
             }
             Ty::COMPLEX64 | Ty::COMPLEX128 => {
@@ -145,17 +156,13 @@ impl Emitter<'_> {
         self.test(tests, |code| code.compare(Op::Eq, length, other_length));
         match self.string_constant(right) {
             Some(text) => self.test_text(tests, data, text),
-            None => {
-                self.test(tests, |code| code.routine_value(Routine::EqualMemory, &[data, other_data, length]))
-            }
+            None => tests.postponed.push([data, other_data, length]),
         }
     }
 
     /// As [`Self::equal_or_leave`], for `text` and as many bytes at `data`.
     pub(super) fn equal_text(&mut self, data: Value, text: &[u8], unequal: Block) -> Value {
-        let mut tests = Tests { unequal, last: None };
-        self.test_text(&mut tests, data, text);
-        tests.last.unwrap_or_else(|| self.boolean(true))
+        self.run_tests(unequal, |code, tests| code.test_text(tests, data, text))
     }
 
     fn test_text(&mut self, tests: &mut Tests, data: Value, text: &[u8]) {
@@ -176,12 +183,9 @@ impl Emitter<'_> {
         }
     }
 
-    fn test_memory(&mut self, tests: &mut Tests, left: Value, right: Value, size: u64) {
+    pub fn test_memory(&mut self, tests: &mut Tests, left: Value, right: Value, size: u64) {
         if size > MAX_INLINE_BYTES {
-            return self.test(tests, |code| {
-                let size = code.word(size as i64);
-                code.routine_value(Routine::EqualMemory, &[left, right, size])
-            });
+            return tests.postponed.push([left, right, self.word_of(size)]);
         }
         for (offset, chunk) in chunks(size) {
             self.test(tests, |code| {

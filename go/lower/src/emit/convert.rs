@@ -19,7 +19,7 @@ impl Emitter<'_> {
     /// The conversion `to(operand)`.
     pub fn convert(&mut self, operand: Typed, to: TypeId) -> Value {
         let Typed { value, ty: from } = operand;
-        if from.underlying() == to.underlying() {
+        if from.underlying() == to.underlying() && !to.is_interface() {
             return value;
         }
         let (source, target) = (self.ty(value), layout(to));

@@ -23,6 +23,7 @@ use gust_types::TypeId;
 use smallvec::SmallVec;
 
 pub(crate) use call::{Callee, Values};
+pub(crate) use compare::Tests;
 pub(crate) use data::Data;
 pub(crate) use interface::Holds;
 pub(crate) use maps::key_and_elem;

@@ -8,7 +8,7 @@ use gust_ssa::{CallFlags, CallInfo, Op, Ty, Value};
 use gust_symbols::{Comparison, comparison, hash_function, runtime_function};
 use gust_types::{TypeId, TypeKind};
 
-use crate::emit::{Emitter, LIKELY, Place};
+use crate::emit::{Emitter, LIKELY, Place, Tests};
 use crate::layout::tuple;
 
 /// A part of a value that is compared in one go.
@@ -30,14 +30,25 @@ pub(super) fn equal(code: &mut Emitter, ty: TypeId) {
     let operands = [code.param(Ty::PTR), code.param(Ty::PTR)];
     code.func.results = vec![Ty::I8];
     let unequal = code.new_block();
-    fold_stretches(code, ty, operands, [], |code, [left, right], stretch, []| {
-        let is_equal = match stretch {
-            Stretch::Memory(size) => code.equal_memory(left, right, size, unequal),
-            Stretch::Value(ty) => code.equal_or_leave(ty, Place::Memory(left), Place::Memory(right), unequal),
-        };
+    let test = |code: &mut Emitter, tests: &mut Tests, [left, right]: [Value; 2], stretch| match stretch {
+        Stretch::Memory(size) => code.test_memory(tests, left, right, size),
+        Stretch::Value(ty) => code.test_equal(tests, ty, Place::Memory(left), Place::Memory(right)),
+    };
+    if ty.fields().is_empty() {
+        fold_stretches(code, ty, operands, [], |code, addresses, stretch, []| {
+            let is_equal = code.run_tests(unequal, |code, tests| test(code, tests, addresses, stretch));
+            code.jump_unless(is_equal, LIKELY, unequal);
+            []
+        });
+    } else {
+        let is_equal = code.run_tests(unequal, |code, tests| {
+            for (offset, stretch) in field_stretches(ty) {
+                let addresses = operands.map(|base| code.offset(base, offset));
+                test(code, tests, addresses, stretch);
+            }
+        });
         code.jump_unless(is_equal, LIKELY, unequal);
-        []
-    });
+    }
     return_boolean(code, true);
     if code.start(unequal) {
         return_boolean(code, false);

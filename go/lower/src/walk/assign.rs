@@ -6,7 +6,7 @@ use gust_types::{Builtin, LocalId, Meaning, TypeId, TypeKind};
 use smallvec::SmallVec;
 
 use super::Walker;
-use crate::emit::{Growth, Place, Typed};
+use crate::emit::{Growth, MAX_IMPLICIT_BYTES, Place, Typed};
 use crate::layout::layout;
 
 impl Walker<'_> {
@@ -153,7 +153,13 @@ impl Walker<'_> {
     fn declare_in_place(&mut self, local: LocalId, source: NodeId) -> bool {
         let ty = self.local_type(local);
         let Some(literal) = self.as_literal_of(source, ty).filter(|_| layout(ty).is_large()) else {
-            return false;
+            // Allocating a huge variable first spares keeping its value in the frame meanwhile.
+            let is_huge = ty.size() > MAX_IMPLICIT_BYTES;
+            if is_huge {
+                let (address, value) = (self.allocate(local, false), self.evaluate(source));
+                self.code.write(address, value);
+            }
+            return is_huge;
         };
         self.hoist_elements(literal);
         self.charge_declaration();

@@ -147,13 +147,18 @@ impl Walker<'_> {
         offset
     }
 
+    /// Evaluates an array of which only the length is wanted, unless the language makes that a constant.
+    pub(super) fn evaluate_if_not_constant(&mut self, array: NodeId) {
+        if self.has_effects(array) {
+            self.place(array);
+        }
+    }
+
     fn length(&mut self, node: NodeId, operand: NodeId, is_capacity: bool) -> Value {
         let ty = self.type_of(operand);
         self.hoist(operand);
         if let Some(length) = array_length(ty) {
-            if self.has_effects(operand) {
-                self.place(operand);
-            }
+            self.evaluate_if_not_constant(operand);
             return self.code.word_of(length);
         }
         if let Some((string, from)) =

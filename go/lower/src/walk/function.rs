@@ -10,6 +10,7 @@ use gust_types::{Body, LocalId, ObjId, PkgId, Subst, TypeList};
 
 use super::defer::Defers;
 use super::jumps::{Exit, Frame};
+use super::lines::recorded_path;
 use super::{Walker, package_of};
 use crate::Env;
 use crate::emit::{Emitter, Place, Values};
@@ -80,7 +81,8 @@ impl FunctionState {
 /// Starts a function of `package` whose source is at `pos`.
 pub(super) fn start_function(env: &dyn Env, package: PkgId, name: Name, pos: Pos) -> Emitter<'_> {
     let (position, options) = (pos.position(), env.options(package));
-    let mut code = Emitter::new(env, options, name, env.recorded_path(package, position.path), position.line);
+    let mut code =
+        Emitter::new(env, options, name, recorded_path(env, package, position.path), position.line);
     let path = package.path().as_str();
     code.func.flags.set(FuncFlags::RUNTIME, is_runtime(path));
     code.func.flags.set(FuncFlags::FIPS, is_fips(path));
@@ -109,6 +111,10 @@ pub(crate) fn declared_function(
     }
     code.inlinable &=
         !(pragmas.intersects(BARS_INLINING) || code.options.race && pragmas.contains(Pragmas::NO_RACE));
+    // These call on behalf of others, so `recover` must look through them.
+    if code.func.name == name!("reflect.callReflect") || code.func.name == name!("reflect.callMethod") {
+        code.func.flags |= FuncFlags::WRAPPER;
+    }
     let own_name = match obj.linkname() {
         Some(_) => Name::new(&format!("{}.{}", package_prefix(package), obj.name())),
         None => code.func.name,

@@ -1,9 +1,16 @@
 //! The line numbers of instructions.
 
-use gust_base::SourceFile;
+use gust_base::{Name, SourceFile, name};
 use gust_syntax::{File, NodeId};
+use gust_types::PkgId;
 
 use super::Walker;
+use crate::Env;
+
+/// The name that tracebacks give a file. A `//line` directive may leave it without one.
+pub(super) fn recorded_path(env: &dyn Env, package: PkgId, path: Name) -> Name {
+    if path.as_bytes().is_empty() { name!("??") } else { env.recorded_path(package, path) }
+}
 
 /// Finds lines quickly, given that each is usually at or just after the one before.
 pub(super) struct Lines {
@@ -51,7 +58,7 @@ impl Walker<'_> {
             return;
         }
         let position = self.lines.source.position(offset);
-        let path = self.code.env.recorded_path(self.package, position.path);
+        let path = recorded_path(self.code.env, self.package, position.path);
         self.code.line = gust_ssa::Line { site: self.code.func.site(path), number: position.line };
     }
 }

@@ -84,7 +84,10 @@ impl Walker<'_> {
         let (data, length) = match array_length(ty) {
             Some(length) => {
                 let data = match ty.pointee() {
-                    _ if !reads_elements && !clears => None,
+                    _ if !reads_elements && !clears => {
+                        self.evaluate_if_not_constant(range.operand);
+                        None
+                    }
                     Some(_) => Some(self.expr(range.operand)),
                     None if clears => Some(self.address_of(range.operand)),
                     None => Some(self.snapshot(range.operand)),
