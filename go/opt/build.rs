@@ -3,8 +3,17 @@
 use gust_rules::{OpDecl, RuleSet, Target, write_output};
 use gust_ssa::{Op, OpFlags};
 
-const FILES: [&str; 8] =
-    ["arithmetic", "division", "bits", "comparisons", "floats", "addresses", "control", "decompose"];
+const FILES: [&str; 9] = [
+    "arithmetic",
+    "division",
+    "bits",
+    "comparisons",
+    "floats",
+    "addresses",
+    "control",
+    "routines",
+    "decompose",
+];
 
 fn main() {
     let ops = Op::ALL.iter().map(|op| OpDecl {

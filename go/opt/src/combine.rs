@@ -18,7 +18,7 @@ struct Lane {
 
 type Lanes = SmallVec<[Lane; 8]>;
 
-/// Combines accesses in a pruned function, and says whether there were any. The result needs a sweep.
+/// Combines accesses, and says whether there were any. The result needs a sweep.
 pub fn combine_accesses(func: &mut Func) -> bool {
     let mut combiner = Combiner { stretches: vec![0; func.insts.len()], stretch: 0, added: Vec::new(), func };
     let mut changed = false;
@@ -124,11 +124,10 @@ impl Combiner<'_> {
         let func = &*self.func;
         let source = |store: Value| match func.arg(store, 1) {
             value if func[value].op == Op::Const => (None, 0),
-            value if func[value].op == Op::Truncate => {
-                let (whole, shift) = split_shift(func, func.arg(value, 0), Op::ShrU);
+            value => {
+                let (whole, shift) = origin_of_bits(func, value);
                 (Some(whole), shift)
             }
-            value => (Some(value), 0),
         };
         let whole = source(group[0].1).0;
         if group.iter().any(|&(_, store)| source(store).0 != whole) {
@@ -197,6 +196,23 @@ impl Combiner<'_> {
 
 fn is_narrow(ty: Ty) -> bool {
     ty.is_integer() && ty.size() < 8
+}
+
+/// The earliest value that `field` is cut from, and the bit at which it starts there.
+fn origin_of_bits(func: &Func, field: Value) -> (Value, i64) {
+    let (mut value, mut start) = (field, 0);
+    for _ in 0..8 {
+        let (inner, shift) = match func[value].op {
+            Op::Truncate | Op::ZeroExtend | Op::SignExtend => (func.arg(value, 0), 0),
+            op @ (Op::Shr | Op::ShrU) => split_shift(func, value, op),
+            _ => break,
+        };
+        if start + shift + i64::from(func[field].ty.bits()) > func[inner].ty.bits().into() {
+            break;
+        }
+        (value, start) = (inner, start + shift);
+    }
+    (value, start)
 }
 
 fn split_shift(func: &Func, value: Value, op: Op) -> (Value, i64) {

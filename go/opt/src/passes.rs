@@ -34,12 +34,13 @@ pub fn simplify_high(func: &mut Func) {
 /// Optimizes an expanded function and inserts its write barriers. Afterwards no block holds a copy or
 /// an unused instruction, and every local slot is used.
 pub fn optimize_low(func: &mut Func, options: &Options) {
-    let mut passes = Passes { tree: Some(reachable_tree(func)), privacy: Privacy::default(), func, options };
+    let (tree, privacy) = (Some(reachable_tree(func)), Privacy::default());
+    let mut passes = Passes { func, options, tree, privacy, contents: Contents::NONE, has_garbage: true };
     // Small frames and the absence of barriers are a matter of correctness for such code.
     let must_optimize = passes.func.flags.intersects(FuncFlags::RUNTIME | FuncFlags::NOSPLIT);
     if must_optimize || !passes.func.flags.contains(FuncFlags::NO_OPTIMIZE) {
-        let contents = passes.promote_and_simplify();
-        passes.refine(&contents);
+        passes.promote_and_simplify();
+        passes.refine();
     } else {
         passes.prune();
     }
@@ -62,46 +63,30 @@ struct Passes<'a> {
     /// `None` after an edge has changed.
     tree: Option<Dominators>,
     privacy: Privacy,
+    /// As of the last pruning.
+    contents: Contents,
+    has_garbage: bool,
 }
 
 impl Passes<'_> {
-    fn promote_and_simplify(&mut self) -> Contents {
-        let (_, mut has_leftovers) = self.promote();
-        let mut contents = self.simplify(Stage::Early);
-        for _ in 1..PROMOTION_ROUNDS {
-            let changed;
-            (changed, has_leftovers) = if has_leftovers { self.promote() } else { break };
-            if !changed {
+    fn promote_and_simplify(&mut self) {
+        for round in 0..PROMOTION_ROUNDS {
+            let (changed, has_leftovers) = self.promote();
+            if changed || round == 0 {
+                self.simplify(Stage::Early);
+            }
+            if !has_leftovers || !changed && round > 0 {
                 break;
             }
-            contents = self.simplify(Stage::Early);
         }
-        contents
     }
 
-    fn refine(&mut self, contents: &Contents) {
+    fn refine(&mut self) {
         use Op::*;
+        let contents = self.contents;
         let mut needs_sweep = contents.has(&[Div, DivU, Rem, RemU]);
-        for _ in 0..THREADING_ROUNDS {
-            if !(contents.has(&[Phi]) && self.run("thread", flow::thread_jumps)) {
-                break;
-            }
-            self.tree = None;
-            self.prune();
-            needs_sweep = true;
-        }
-        if contents.has(&[CheckBounds, CheckShift, Div, Rem, Select]) {
-            let mut proved = Proved::default();
-            let changed = self.run("prove", |func, tree| {
-                proved = prove(func, tree);
-                proved.checks || proved.values
-            });
-            self.tree.take_if(|_| proved.edges);
-            needs_sweep |= proved.values;
-            if changed {
-                self.prune();
-            }
-        }
+        needs_sweep |= contents.has(&[Phi]) && self.thread();
+        needs_sweep |= contents.has(&[CheckBounds, CheckShift, Div, Rem, Select]) && self.prove();
         if contents.has(&[Phi]) && self.run_local("select", flow::make_selects) {
             self.tree = None;
             flow::merge_blocks(self.func, Level::Low);
@@ -111,12 +96,38 @@ impl Passes<'_> {
         if needs_sweep {
             self.simplify(Stage::Late);
         }
-        let privacy = std::mem::take(&mut self.privacy);
-        let has_writes = contents.has(&[Store, Clear, Move]);
-        let removed = has_writes && self.run_local("stores", |func| remove_dead_stores(func, &privacy));
-        if self.run_local("bypass", flow::bypass_empty_blocks) || removed {
+        if contents.has(&[Store, Clear, Move]) {
+            let privacy = std::mem::take(&mut self.privacy);
+            self.run_local("stores", |func| remove_dead_stores(func, &privacy));
+        }
+        self.prune();
+        self.run_local("bypass", flow::bypass_empty_blocks);
+        self.prune();
+    }
+
+    /// Says whether any jump was threaded.
+    fn thread(&mut self) -> bool {
+        let mut rounds = 0;
+        while rounds < THREADING_ROUNDS && self.run("thread", flow::thread_jumps) {
+            self.tree = None;
+            self.prune();
+            rounds += 1;
+        }
+        rounds > 0
+    }
+
+    /// Says whether rules may now do more.
+    fn prove(&mut self) -> bool {
+        let mut proved = Proved::default();
+        self.run("prove", |func, tree| {
+            proved = prove(func, tree);
+            proved.checks || proved.values
+        });
+        if proved.edges {
+            self.tree = None;
             self.prune();
         }
+        proved.values
     }
 
     /// Says whether any slot was promoted, and whether any is left.
@@ -130,7 +141,7 @@ impl Passes<'_> {
         (promotion.changed, promotion.has_leftovers)
     }
 
-    fn simplify(&mut self, stage: Stage) -> Contents {
+    fn simplify(&mut self, stage: Stage) {
         let privacy = std::mem::take(&mut self.privacy);
         let mut removed_edges = false;
         self.run("simplify", |func, tree| {
@@ -139,16 +150,18 @@ impl Passes<'_> {
         });
         self.tree.take_if(|_| removed_edges);
         self.privacy = privacy;
-        self.prune()
+        self.prune();
     }
 
-    fn prune(&mut self) -> Contents {
-        if flow::merge_blocks(self.func, Level::Low) {
-            self.tree = None;
+    /// Prunes the function if a pass has changed it.
+    fn prune(&mut self) {
+        if std::mem::take(&mut self.has_garbage) {
+            if flow::merge_blocks(self.func, Level::Low) {
+                self.tree = None;
+            }
+            self.contents = prune(self.func);
+            self.trace("prune");
         }
-        let contents = prune(self.func);
-        self.trace("prune");
-        contents
     }
 
     /// Runs an optional pass that needs dominators, and says whether it changed anything.
@@ -162,6 +175,7 @@ impl Passes<'_> {
     fn run_local(&mut self, name: &str, pass: impl FnOnce(&mut Func) -> bool) -> bool {
         let changed = debug::is_enabled(self.func, name) && pass(self.func);
         if changed {
+            self.has_garbage = true;
             self.trace(name);
         }
         changed

@@ -3,15 +3,17 @@
 use gust_ssa::{AllocFlags, Allocation, Func, Op, OpFlags, Value};
 
 use crate::flow::only_argument;
-use crate::simplify::forward_args;
 
 /// Phis can become trivial through others, around nested loops; a few rounds get nearly all.
 const PHI_ROUNDS: usize = 4;
 
 /// The operations that a function has, which tell the passes that have nothing to do.
+#[derive(Clone, Copy)]
 pub struct Contents([bool; Op::ALL.len()]);
 
 impl Contents {
+    pub const NONE: Self = Self([false; Op::ALL.len()]);
+
     /// Whether the function has any of `ops`.
     pub fn has(&self, ops: &[Op]) -> bool {
         ops.iter().any(|&op| self.0[op as usize])
@@ -22,12 +24,17 @@ impl Contents {
 pub fn prune(func: &mut Func) -> Contents {
     remove_trivial_phis(func);
     let is_live = mark(func);
-    let mut contents = Contents([false; Op::ALL.len()]);
+    let mut contents = Contents::NONE;
     for block in &mut func.blocks {
-        block.insts.retain(|value| {
+        // Whether an instruction is live is hard to predict, so this does not branch on it.
+        let mut kept = 0;
+        for position in 0..block.insts.len() {
+            let value = block.insts[position];
+            block.insts[kept] = value;
+            kept += usize::from(is_live[value.index()]);
             contents.0[func.insts[value.index()].op as usize] |= is_live[value.index()];
-            is_live[value.index()]
-        });
+        }
+        block.insts.truncate(kept);
     }
     contents
 }
@@ -40,7 +47,7 @@ fn remove_trivial_phis(func: &mut Func) {
     for _ in 0..PHI_ROUNDS {
         let count = phis.len();
         phis.retain(|&phi| {
-            forward_args(func, phi);
+            func.forward_args(phi);
             only_argument(func, phi).map(|only| func.replace(phi, only)).is_none()
         });
         if phis.len() == count {
@@ -63,7 +70,7 @@ fn mark(func: &mut Func) -> Vec<bool> {
             }
             is_live[value.index()] = true;
             loop {
-                forward_args(func, value);
+                func.forward_args(value);
                 for &arg in func.args(value) {
                     if !std::mem::replace(&mut is_live[arg.index()], true) && is_passed[arg.index()] {
                         pending.push(arg);

@@ -203,3 +203,13 @@ fn high_simplification_decomposes_but_does_not_see_through_integers() {
         &[(Op::Make, 0), (Op::Call, 0), (Op::Jump, 0), (Op::IntToPtr, 1), (Op::PtrToInt, 1)],
     );
 }
+
+#[test]
+fn memory_routines_of_constant_size_are_not_called() {
+    let func = low(
+        "",
+        "Call {runtime.memmove} p q 24 | call = Call {runtime.memequal} p q 5 | same = Result <i8> [0] call
+        Call {runtime.memmove} p q 65 | Call {runtime.memclrNoHeapPointers} p 16 | Return same",
+    );
+    assert_counts(&func, &[(Op::Call, 1), (Op::Move, 1), (Op::Clear, 1), (Op::Load, 4), (Op::Eq, 1)]);
+}

@@ -132,6 +132,9 @@ pub struct Bounds {
 impl Bounds {
     /// The code of `s[x]`.
     pub const INDEX: u8 = 0;
+    /// The packed form of a check that a slice's length is within its capacity. It cannot fail, and is
+    /// there to tell the optimizer so.
+    pub const LENGTH_WITHIN_CAPACITY: i64 = 1 << 16 | 2 << 1;
 
     /// Whether the check is `x < y` rather than `x <= y`. Both are unsigned, and `y` is not negative.
     #[inline]

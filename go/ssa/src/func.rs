@@ -325,6 +325,21 @@ impl Func {
         value
     }
 
+    /// Makes the arguments of `value` skip copies.
+    #[inline(always)]
+    pub fn forward_args(&mut self, value: Value) {
+        let inst = &self[value];
+        for position in inst.args_start as usize..(inst.args_start + inst.args_len) as usize {
+            let arg = self.arg_pool[position];
+            if self[arg].op == Op::Copy {
+                let original = self.resolve(arg);
+                // Shortening the chain keeps long ones from being walked again.
+                self.arg_pool[self.insts[arg.index()].args_start as usize] = original;
+                self.arg_pool[position] = original;
+            }
+        }
+    }
+
     /// The `int` of a constant.
     #[inline]
     pub fn constant(&self, value: Value) -> Option<i64> {

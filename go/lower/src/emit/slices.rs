@@ -116,6 +116,9 @@ impl Emitter<'_> {
         let high = limits.high.map_or(whole.length, |high| high.value);
         let max = limits.max.map_or(capacity, |max| max.value);
         let by_kind = |length, capacity| if whole.capacity.is_some() { capacity } else { length };
+        if capacity != whole.length && !self.options.no_optimize {
+            self.op_int(Op::CheckBounds, Ty::VOID, Bounds::LENGTH_WITHIN_CAPACITY, &[whole.length, capacity]);
+        }
         if let Some(max) = limits.max {
             self.check_bounds(by_kind(Check::MaxWithinLength, Check::MaxWithinCapacity), max, capacity);
         }
@@ -263,8 +266,8 @@ impl Emitter<'_> {
         let [data, length, capacity] = self.extend(element, slice, count, growth);
         let start = self.binary(Op::Sub, length, count);
         // With nothing to add, the end of a full slice is outside its array.
-        let (is_inside, zero) = (self.compare(Op::LessU, start, capacity), self.word(0));
-        let start = self.select(is_inside, start, zero);
+        let (adds_any, zero) = (self.compare_with(Op::Ne, count, 0), self.word(0));
+        let start = self.select(adds_any, start, zero);
         (self.make_header(data, length, capacity), self.element_address(data, start, element.size()))
     }
 

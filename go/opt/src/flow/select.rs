@@ -11,7 +11,7 @@ use super::phis;
 const MAX_PHIS: usize = 2;
 const MAX_INSTS_PER_ARM: usize = 2;
 
-/// Converts the small diamonds and triangles of a pruned function, and says whether there were any.
+/// Converts the small diamonds and triangles of a function, and says whether there were any.
 pub fn make_selects(func: &mut Func) -> bool {
     let mut feeds_load = Vec::new();
     let mut changed = false;
@@ -36,8 +36,11 @@ fn head_of(func: &Func, join: Block) -> Option<Block> {
         return None;
     }
     let origin = |pred: Block| match (&func[pred].preds[..], func[pred].insts.split_last()) {
-        (&[head], Some((&last, body))) if func[last].op == Op::Jump && body.len() <= MAX_INSTS_PER_ARM => {
-            body.iter().all(|&value| is_cheap(func, value)).then_some(head)
+        (&[head], Some((&last, body))) if func[last].op == Op::Jump => {
+            let mut work =
+                body.iter().filter(|&&value| !matches!(func[value].op, Op::Nop | Op::Copy | Op::Const));
+            let is_small = work.by_ref().take(MAX_INSTS_PER_ARM).all(|&value| is_cheap(func, value));
+            (is_small && work.next().is_none()).then_some(head)
         }
         _ => (func[pred].succs.len() == 2).then_some(pred),
     };

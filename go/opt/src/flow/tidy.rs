@@ -55,7 +55,8 @@ fn absorb(func: &mut Func, block: Block, next: Block) {
 }
 
 /// Redirects the edges into blocks that only jump. A block stays where the moves for the next block's
-/// phis would need one anyway. The function must be pruned.
+/// phis would need one anyway. The function must be pruned. Says whether a branch went, which
+/// leaves its condition unused.
 pub fn bypass_empty_blocks(func: &mut Func) -> bool {
     let mut changed = false;
     for target in func.block_ids().rev() {
@@ -65,8 +66,7 @@ pub fn bypass_empty_blocks(func: &mut Func) -> bool {
         let mut index = 0;
         while let Some(&empty) = func[target].preds.get(index) {
             if can_bypass(func, empty, target) {
-                bypass(func, index, target);
-                changed = true;
+                changed |= bypass(func, index, target);
             } else {
                 index += 1;
             }
@@ -84,7 +84,8 @@ fn can_bypass(func: &Func, empty: Block, target: Block) -> bool {
         && func[empty].preds.iter().all(can_redirect)
 }
 
-fn bypass(func: &mut Func, index: usize, target: Block) {
+fn bypass(func: &mut Func, index: usize, target: Block) -> bool {
+    let mut removed_branch = false;
     let empty = func[target].preds.swap_remove(index);
     let preds = std::mem::take(&mut func[empty]).preds;
     for pred in preds {
@@ -92,10 +93,12 @@ fn bypass(func: &mut Func, index: usize, target: Block) {
             // Both arms of a branch lead to the target.
             func[pred].succs.retain(|&mut succ| succ == target);
             func.rewrite(func.terminator(pred), Op::Jump, 0, gust_object::Sym::NONE, &[]);
+            removed_branch = true;
         } else {
             redirect(func, pred, empty, target);
         }
     }
+    removed_branch
 }
 
 /// Makes the edge from `pred` to `old` lead to `new`. The caller mends `old`, and the phis of `new`.

@@ -90,6 +90,14 @@ impl<'a> Facts<'a> {
         let narrowed = self.stored(value).meet(range);
         if narrowed != self.stored(value) {
             self.old_ranges.push((value, self.ranges[value.index()].replace(narrowed)));
+            // Rules merge constants, so later sums are computed from the base rather than from this one.
+            let (ty, (base, step)) = (self.func[value].ty, split_sum(self.func, value));
+            if step != 0
+                && split_sum(self.func, base).1 == 0
+                && let Some(bases) = narrowed.sub(Range::between(ty, step, step), ty)
+            {
+                self.narrow(base, bases);
+            }
         }
     }
 

@@ -237,7 +237,8 @@ impl<'a> Walk<'a> {
         let (index, limit) = (self.func.arg(check, 0), self.func.arg(check, 1));
         let gap = Bounds::unpack(self.func[check].int).is_strict().into();
         self.assume_natural(limit);
-        let passes = self.facts.is_in_bounds(index, limit, gap);
+        let is_given = self.func[check].int == Bounds::LENGTH_WITHIN_CAPACITY;
+        let passes = is_given || self.facts.is_in_bounds(index, limit, gap);
         self.facts.assume_below_unsigned(index, limit, gap);
         passes.then_some(Conclusion::Passes)
     }

@@ -77,7 +77,7 @@ impl<'a> Sweep<'a> {
             }
         }
         let func = self.cx.func;
-        self.phis.iter().for_each(|&phi| forward_args(func, phi));
+        self.phis.iter().for_each(|&phi| func.forward_args(phi));
         flow::insert_constants(func, &self.cx.constants);
         if self.removed_edges && !tree.is_reducible() {
             flow::remove_unreachable(func);
@@ -102,7 +102,7 @@ impl<'a> Sweep<'a> {
 
     #[inline]
     fn inst(&mut self, value: Value) {
-        forward_args(self.cx.func, value);
+        self.cx.func.forward_args(value);
         self.cx.line = self.cx.func[value].line;
         let op = self.cx.apply_rules(value);
         match op {
@@ -183,19 +183,6 @@ impl<'a> Sweep<'a> {
         if let Some(index) = taken {
             flow::keep_successor(self.cx.func, block, index);
             self.removed_edges = true;
-        }
-    }
-}
-
-/// Makes the arguments of `value` skip copies.
-#[inline]
-pub fn forward_args(func: &mut Func, value: Value) {
-    for index in 0..func.args(value).len() {
-        let arg = func.arg(value, index);
-        if func[arg].op == Op::Copy {
-            let original = func.resolve(arg);
-            func.args_mut(arg)[0] = original;
-            func.args_mut(value)[index] = original;
         }
     }
 }

@@ -11,6 +11,13 @@ use super::constants::*;
 use super::numbering::Numbering;
 use crate::alias::is_fresh;
 
+/// The symbol of a function of the runtime.
+macro_rules! routine {
+    ($name:literal) => {
+        Sym::named(gust_base::name!(concat!("runtime.", $name)), gust_object::Abi::Internal)
+    };
+}
+
 include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 /// Rules may feed each other, but not for ever.
@@ -171,6 +178,7 @@ impl Rewriter<'_> {
 
     pub fn rewrite(&mut self, value: Value, op: Op, ty: Ty, int: i64, sym: Sym, args: &[Value]) {
         self.func.rewrite(value, op, canonical(op, ty, int), sym, args);
+        self.func[value].ty = ty;
     }
 
     fn replace(&mut self, value: Value, with: Value) {
@@ -207,6 +215,24 @@ impl Rewriter<'_> {
         let holds = self.make(comparison, Ty::I8, 0, Sym::NONE, &[left, right]);
         let ty = self.ty(left);
         if ty == Ty::I8 { holds } else { self.make(Op::ZeroExtend, ty, 0, Sym::NONE, &[holds]) }
+    }
+
+    /// Turns `call` into a test that `size` bytes are equal, by one pair of loads or two that overlap.
+    fn compare_memory(&mut self, call: Value, left: Value, right: Value, size: i64) {
+        let ty = Ty::int(1 << size.min(8).ilog2());
+        let mut chunks = |offset| {
+            [left, right].map(|base| {
+                let address = self.make(Op::Offset, self.ty(base), offset, Sym::NONE, &[base]);
+                self.make(Op::Load, ty, 0, Sym::NONE, &[address])
+            })
+        };
+        let mut operands = chunks(0);
+        if size > ty.size() as i64 {
+            let pairs = [operands, chunks(size - ty.size() as i64)];
+            let differences = pairs.map(|pair| self.make(Op::Xor, ty, 0, Sym::NONE, &pair));
+            operands = [self.make(Op::Or, ty, 0, Sym::NONE, &differences), self.constant(ty, 0)];
+        }
+        self.rewrite(call, Op::Eq, Ty::I8, 0, Sym::NONE, &operands);
     }
 
     /// Whether `Not` of the value folds into it.

@@ -148,7 +148,7 @@ fn every_rule_about_values_fires_and_keeps_the_value() {
     let (tree, mut random) = (Dominators::new(&empty), Rng::with_seed(1));
     let mut silent = Vec::new();
     for (rule, (place, text)) in APPLY_RULES.iter().enumerate() {
-        if place.contains("control.rules") || place.contains("decompose.rules") {
+        if ["control", "routines", "decompose"].iter().any(|file| place.contains(file)) {
             continue;
         }
         let (mut trials, mut firings) = (0, 0);
