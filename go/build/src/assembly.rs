@@ -31,8 +31,7 @@ impl Build {
             defines.extend(config.experiments.iter().map(|name| format!("GOEXPERIMENT_{name}")));
         }
         let package = GoSide { build: self, index, header: OnceLock::new() };
-        let (prefix, include_dirs) =
-            (&symbol_prefix(path), &[self.graph.toolchain.goroot.join("pkg/include")]);
+        let (prefix, include_dirs) = (&symbol_prefix(path), &[self.include_dir()]);
         let assemble = |file: &FileId| {
             let options = gust_asm::Options {
                 prefix,

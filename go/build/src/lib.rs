@@ -7,6 +7,7 @@
 mod assembly;
 mod check;
 mod compile;
+mod components;
 mod foreign;
 mod keys;
 mod linkage;
@@ -169,4 +170,13 @@ impl Session {
     pub fn timings(self) -> &'static Timings {
         &self.0.timings
     }
+}
+
+/// Keeps the first of equal values, in order.
+fn without_repeats<T: Copy + Eq + std::hash::Hash>(mut values: Vec<T>) -> Vec<T> {
+    if values.len() > 1 {
+        let mut seen = gust_base::HashSet::with_capacity_and_hasher(values.len(), Default::default());
+        values.retain(|&value| seen.insert(value));
+    }
+    values
 }

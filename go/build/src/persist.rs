@@ -51,7 +51,7 @@ wire! { Writer, Reader;
 impl Build {
     fn pack_key(&self, index: PackageIndex) -> Key {
         // All generated code depends on the layout of the runtime's types.
-        let runtime = self.runtime.map(|runtime| self[runtime].keys().interface).unwrap_or_default();
+        let runtime = self.runtime.map(|runtime| self[runtime].keys().everything).unwrap_or_default();
         KeyHasher::new("pack").add(self[index].keys().interface).add(runtime).finish()
     }
 

@@ -5,6 +5,7 @@ use gust_cache::pack::Items;
 use gust_cache::wire::Output;
 use gust_object::{Need, Sym, SymKind};
 use gust_ssa::{Allocation, Func, Op};
+use gust_symbols::Item;
 
 use crate::Build;
 
@@ -54,6 +55,12 @@ impl Build {
             SymKind::Named(name, abi) => out.put(&(abi as u8)).put_bytes(name.as_bytes()),
             SymKind::Bytes(contents) => out.put(&2u8).put_bytes(contents.as_bytes()),
             SymKind::Item(index) => out.put(&3u8).put_bytes(self.units.spelling(index)),
+        }
+        // A caller that inlines this may look up methods of a type that its own source never leads to.
+        if let Some(Item::Itab { .. } | Item::Type(_)) = Item::of(sym) {
+            let premises = self.unit(self.stable(sym)).and_then(|unit| unit.premises.get());
+            let keys = premises.into_iter().flatten().map(|&premise| self.premise_key(premise).short());
+            out.put(&keys.fold(0, u64::wrapping_add));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use gust_base::{Diagnostic, HashSet};
+use gust_base::Diagnostic;
 use gust_cache::pack::{Reader, Writer};
 use gust_cache::wire;
 use gust_object::Sym;
@@ -12,7 +12,7 @@ use gust_ssa::{Func, Level};
 
 use super::solve::Outcome;
 use crate::unit::Unit;
-use crate::{Build, Phase};
+use crate::{Build, Phase, without_repeats};
 
 /// A question that the inliner asked, and the hash of the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,12 +130,4 @@ impl Build {
         let inputs = Inputs { questions: without_repeats(recorder.questions.into_inner()), callees };
         Ok(Prepared { func: Mutex::new(Some(Arc::new(func))), inputs })
     }
-}
-
-fn without_repeats<T: Copy + Eq + std::hash::Hash>(mut values: Vec<T>) -> Vec<T> {
-    if values.len() > 1 {
-        let mut seen = HashSet::with_capacity_and_hasher(values.len(), Default::default());
-        values.retain(|&value| seen.insert(value));
-    }
-    values
 }

@@ -1,14 +1,14 @@
 //! Escape analysis over the call graph, callees first.
 //!
-//! A thread that needs a function finds the strongly connected components below it, by Tarjan's
-//! algorithm, and solves each. Threads never wait for each other here. Two may solve one component, or
+//! A thread that needs a function finds the strongly connected components below it,
+//! and solves each. Threads never wait for each other here. Two may solve one component, or
 //! one may find part of it solved; the least solution is unique, so all get the same.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use gust_base::{Diagnostic, HashMap};
+use gust_base::Diagnostic;
 use gust_cache::pack::{Reader, Writer};
 use gust_cache::wire;
 use gust_cache::wire::{Input, Output};
@@ -18,6 +18,7 @@ use gust_ssa::Func;
 
 use super::Function;
 use super::prepare::Inputs;
+use crate::components::{Component, for_each_component};
 use crate::unit::Unit;
 use crate::{Build, Phase};
 
@@ -66,20 +67,6 @@ impl Function {
     }
 }
 
-/// A function on the path of the depth-first search.
-struct Visit {
-    /// Its place on the stack of functions whose component is open.
-    position: usize,
-    lowest: usize,
-    callees: std::slice::Iter<'static, Sym>,
-}
-
-/// The members of a component, each with its place in the list.
-struct Component<'a> {
-    members: &'a [Sym],
-    position: &'a dyn Fn(Sym) -> Option<usize>,
-}
-
 impl Build {
     fn code_unit(&'static self, sym: Sym) -> &'static Unit {
         self.unit(sym).expect("the call graph holds units")
@@ -95,43 +82,11 @@ impl Build {
 
     /// Solves `root` and everything below it.
     pub(super) fn solve(&'static self, root: Sym) {
-        let (mut open, mut positions) = (Vec::new(), HashMap::<Sym, usize>::default());
-        let mut path: Vec<Visit> = Vec::new();
-        let mut next = Some(root);
-        loop {
-            if let Some(sym) = next.filter(|&sym| self.solved(sym).is_none()) {
-                match (positions.get(&sym), path.last_mut()) {
-                    (Some(&position), Some(caller)) => caller.lowest = caller.lowest.min(position),
-                    _ => {
-                        positions.insert(sym, open.len());
-                        path.push(Visit {
-                            position: open.len(),
-                            lowest: open.len(),
-                            callees: self.claim_callees(sym).iter(),
-                        });
-                        open.push(sym);
-                    }
-                }
-            }
-            let Some(visit) = path.last_mut() else { return };
-            next = visit.callees.next().copied();
-            if next.is_none() {
-                let (start, lowest) = (visit.position, visit.lowest);
-                path.pop();
-                if lowest == start {
-                    let position = |sym| {
-                        positions
-                            .get(&sym)?
-                            .checked_sub(start)
-                            .filter(|&at| open.get(start + at) == Some(&sym))
-                    };
-                    self.solve_component(&Component { members: &open[start..], position: &position });
-                    open.truncate(start);
-                } else if let Some(caller) = path.last_mut() {
-                    caller.lowest = caller.lowest.min(lowest);
-                }
-            }
-        }
+        let is_solved = |sym| self.solved(sym).is_some();
+        let callees = |sym| self.claim_callees(sym);
+        for_each_component([root].into_iter(), callees, is_solved, |component| {
+            self.solve_component(component)
+        });
     }
 
     /// Prepares the callees that no other thread has begun on, so that threads which search the same
@@ -146,7 +101,7 @@ impl Build {
         callees
     }
 
-    fn solve_component(&'static self, component: &Component<'_>) {
+    fn solve_component(&'static self, component: &Component<'_, Sym>) {
         let solution = self.reuse(component).unwrap_or_else(|| {
             let solution = self.iterate(component);
             component.members.iter().for_each(|&member| self.touch(self.code_unit(member)));
@@ -165,16 +120,16 @@ impl Build {
     fn summary<'a>(
         &'static self,
         sym: Sym,
-        component: &Component<'_>,
+        component: &Component<'_, Sym>,
         trial: &'a [Option<Summary>],
     ) -> Option<&'a Summary> {
-        self.final_summary(sym).or_else(|| trial[(component.position)(sym)?].as_ref())
+        self.final_summary(sym).or_else(|| trial[component.position(sym)?].as_ref())
     }
 
     fn callees_digest(
         &'static self,
         member: Sym,
-        component: &Component<'_>,
+        component: &Component<'_, Sym>,
         trial: &[Option<Summary>],
     ) -> u64 {
         let mut hasher = DefaultHasher::new();
@@ -185,7 +140,7 @@ impl Build {
     }
 
     /// The cached solution, if each member would see the summaries that it saw then.
-    fn reuse(&'static self, component: &Component<'_>) -> Option<Vec<Solved>> {
+    fn reuse(&'static self, component: &Component<'_, Sym>) -> Option<Vec<Solved>> {
         let earlier = |&member: &Sym| self.plan(self.code_unit(member)).earlier.as_ref();
         let outcomes: Vec<_> = component.members.iter().map(earlier).collect::<Option<_>>()?;
         let trial: Vec<_> = outcomes.iter().map(|outcome| Some(outcome.summary.clone())).collect();
@@ -197,7 +152,7 @@ impl Build {
     }
 
     /// The least solution, from summaries that say that nothing escapes.
-    fn iterate(&'static self, component: &Component<'_>) -> Vec<Solved> {
+    fn iterate(&'static self, component: &Component<'_, Sym>) -> Vec<Solved> {
         let members = component.members;
         // A member whose body is gone has been solved by another thread, whose solution stands.
         let funcs: Vec<Option<Arc<Func>>> =
@@ -208,7 +163,7 @@ impl Build {
         for (caller, &member) in members.iter().enumerate() {
             self.callees(member)
                 .iter()
-                .filter_map(|&callee| (component.position)(callee))
+                .filter_map(|&callee| component.position(callee))
                 .for_each(|callee| callers[callee].push(caller));
         }
         // The search met callers first, so the last member is the likeliest to need no other.

@@ -29,6 +29,12 @@ pub const KNOBS: &[&str] = &[
     "closure",
     "init",
     "export",
+    "receiver",
+    "hidden type",
+    "header",
+    "iota",
+    "evaluated body",
+    "aliased method",
     "linked string",
 ];
 
@@ -124,7 +130,10 @@ const FILES: &[(&str, &str)] = &[
         "main.go",
         r#"package main
 
-import "m/mid"
+import (
+	"m/mid"
+	"unsafe"
+)
 
 var linked = "unset"
 
@@ -133,7 +142,7 @@ func main() {
 	println(mid.Inlined(x), mid.Pass(&x), mid.Recurse(&y), mid.Sizes(), linked)
 	println(mid.Boxed().(interface{ Value() int }).Value(), mid.Twice[int8](3), mid.Rest())
 	_, has := mid.Boxed().(interface{ Extra() })
-	println(has)
+	println(has, mid.Hidden().Value(), unsafe.Sizeof(mid.Outer{}), mid.Last, mid.Outer{}.Which())
 }
 "#,
     ),
@@ -146,7 +155,13 @@ import (
 	"unsafe"
 )
 
-var copied = deep.Table
+var copied, evaluated = deep.Table, deep.Evaluated()
+
+const Last = deep.Last
+
+type Outer struct{ deep.Middle }
+
+func Hidden() interface{ Value() int } { return deep.Hidden() }
 
 func Inlined(x int) int { return deep.Inlined(x) + «inlined body» }
 
@@ -166,7 +181,7 @@ func Rest() int {
 	if isInt {
 		return 0
 	}
-	return deep.Plain() + deep.Counter()() + deep.Assembled() + len(deep.Text) + copied[1] + deep.Tagged
+	return deep.Plain() + deep.Counter()() + deep.Assembled() + len(deep.Text) + copied[1] + deep.Tagged + evaluated
 }
 "#,
     ),
@@ -193,6 +208,31 @@ type Record struct {
 }
 «method|func (Record) Extra() {}»
 «export|func Added() {}»
+
+const (
+	first = iota * 2
+	«iota|second»
+	Last
+)
+
+type (
+	Middle struct{ inner }
+	inner  struct{ _ [1 + «hidden type»]byte }
+	alias  = Middle
+	hidden struct{ a, b int }
+)
+
+func (inner) Which() int { return 1 }
+«aliased method|func (alias) Which() int { return 2 }»
+
+func (h «receiver|*»hidden) Value() int { return h.b }
+
+func Hidden() interface{ Value() int } {
+	value := &hidden{1, 2}
+	return value
+}
+
+func Evaluated() int { return «evaluated body» }
 
 //go:noinline
 func Plain() int {
@@ -246,8 +286,12 @@ func Assembled() int
 func init() { «init|Tagged += 100» }
 "#,
     ),
+    ("inc/base.h", "#define BASE «header»\n"),
     ("deep/text.txt", "text «embed»«embed|longer»"),
-    ("deep/deep_amd64.s", "TEXT ·Assembled(SB), 4, $0-8\n\tMOVQ $«assembly», ret+0(FP)\n\tRET\n"),
+    (
+        "deep/deep_amd64.s",
+        "#include \"../inc/base.h\"\nTEXT ·Assembled(SB), 4, $0-8\n\tMOVQ $(BASE+«assembly»), ret+0(FP)\n\tRET\n",
+    ),
     ("deep/added.go", "«file|package deep\n\nfunc init() { Tagged += 10 }\n»"),
     ("deep/one.go", "//go:build one\n\npackage deep\n\nfunc init() { Tagged++ }\n"),
     ("deep/line.go", "//go:build «tag line|!»linux\n\npackage deep\n\nfunc init() { Tagged += 1000 }\n"),
