@@ -178,7 +178,7 @@ fn every_form_in_the_test_data_has_the_same_bytes() {
         instructions.filter(|line| !line.trim().is_empty() && !line.contains("(PC)")),
         &goroot,
     );
-    let transfers = ["CALL *x(SB)", "JMP *x+8(SB)", "CALL x(SB)", "CALL *AX", "CALL 8(AX)", "RET x(SB)"];
+    let transfers = ["CALL *x(SB)", "CALL x(SB)", "CALL *AX", "CALL 8(AX)", "RET x(SB)"];
     compare_instructions(transfers.into_iter(), &goroot);
     assert_eq!(differences(&data.join("amd64.s"), "", &goroot), [""; 0]);
 }

@@ -247,8 +247,13 @@ impl Walker<'_> {
         if !self.function.stores_results {
             return self.code.ret(&values);
         }
-        for (&result, value) in results.iter().zip(values) {
-            self.write_variable(result, value);
+        // A result that is returned as itself is not written, since another goroutine may be reading it.
+        let operands = Some(self.list(operands)).filter(|operands| operands.len() == results.len());
+        for (index, (&result, value)) in results.iter().zip(values).enumerate() {
+            let operand = operands.map(|operands| self.file.unparen(operands[index]));
+            if operand.and_then(|operand| self.body.local_of(operand)) != Some(result) {
+                self.write_variable(result, value);
+            }
         }
         self.jump_out(Exit::Return);
     }
