@@ -251,6 +251,37 @@ fn a_result_is_cached_until_something_that_the_test_read_changes() {
 }
 
 #[test]
+fn the_fuzzer_is_guided_to_an_input_that_chance_would_not_find() {
+    let project = Project::new(
+        r#"
+-- x_test.go --
+package m
+import "testing"
+func FuzzWord(f *testing.F) {
+	f.Add([]byte("aaaaa"))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		if len(b) > 4 && b[0] == 'F' && b[1] == 'U' && b[2] == 'Z' && b[3] == 'Z' && b[4] == '!' { t.Fatal("found") }
+	})
+}"#,
+    );
+    project.expect_failure(
+        "gust test -fuzz Word -fuzztime 5000000x",
+        "Failing input written to testdata/fuzz/FuzzWord/",
+        1,
+    );
+    project.expect_failure("gust test", "x_test.go:6: found", 1);
+}
+
+#[test]
+fn decisions_are_explained_even_when_the_code_is_cached() {
+    let project = Project::new(
+        "\n-- m.go --\npackage m\nfunc id(p *int) *int { return p }\nfunc New() *int { x := 1; return id(&x) }",
+    );
+    let remarks = "# m\n./m.go:3: inlining call to m.id\n./m.go:3: moved to heap: variable of 8 bytes\n";
+    project.expect("gust build -gcflags=-m && gust build -gcflags=-m", &remarks.repeat(2), 0);
+}
+
+#[test]
 fn coverage_counts_statements() {
     let project = Project::new(TESTS);
     project.expect(

@@ -82,7 +82,7 @@ impl Options {
 /// `runtime.runtime_inittasks`, `runtime.disableMemoryProfiling` and `go:fipsinfo`. Those come as
 /// ordinary zero blobs, which it knows by name.
 pub fn defines(name: Name) -> bool {
-    image::is_bound(name.as_str())
+    image::is_bound(name.as_str()) || name.as_str() == FUZZ_COUNTERS
 }
 
 /// Writes the executable `output`, whole or not at all. `program` must have no undefined symbols.

@@ -263,7 +263,7 @@ impl<'a> Assembler<'a> {
                     Problem::Unusable(format!("build constraints exclude all Go files in {dir}"))
                 }
                 () if names.iter().any(|(name, _)| name.ends_with("_test.go")) => {
-                    Problem::NotFound(format!("no non-test Go files in {dir}"))
+                    Problem::NotFound(format!("{}: no non-test Go files in {dir}", key.path))
                 }
                 () => Problem::NotFound(format!("no Go files in {dir}")),
             });

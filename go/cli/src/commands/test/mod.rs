@@ -58,8 +58,7 @@ pub fn test(invocation: &Invocation<'_>) -> Result {
     if !tester.failed.into_inner() {
         return Ok(());
     }
-    let has_summary =
-        !driver.flags.is_set("json") && !driver.flags.is_set("c") && driver.flags.text("fuzz").is_none();
+    let has_summary = !driver.flags.is_set("json") && driver.flags.text("fuzz").is_none();
     if has_summary && !tester.arguments.patterns.is_empty() {
         to_stdout("FAIL\n");
     }
@@ -177,10 +176,11 @@ impl Tester<'_> {
         let roots = &self.build.graph.roots;
         for root in roots {
             let (path, Err(errors)) = (root.import_path.as_str(), &root.package) else { continue };
-            self.print_errors(path, &format!("# {path}\n{}\n", errors.join("\n")));
+            let culprit = format!("{path}{}", if root.tests.is_some() { ".test" } else { "" });
+            self.print_errors(&culprit, &format!("# {path}\n{}\n", errors.join("\n")));
             let mut sink = self.sink(root, true);
             sink.write(format!("FAIL\t{path} [setup failed]\n"));
-            sink.finish("fail", path);
+            sink.finish("fail", &culprit);
             self.failed.store(true, Relaxed);
         }
         roots.iter().filter(|root| root.package.is_ok()).collect()
@@ -263,9 +263,7 @@ impl Tester<'_> {
             if !failure.message.is_empty() {
                 self.print_errors(&format!("{path}.test"), &format!("{}\n", failure.message));
             }
-            if !self.flags.is_set("c") {
-                sink.write(format!("FAIL\t{path} [build failed]\n"));
-            }
+            sink.write(format!("FAIL\t{path} [build failed]\n"));
             false
         });
         if passed { "pass" } else { "fail" }
