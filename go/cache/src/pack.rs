@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use gust_base::{HashMap, Name};
 use gust_object::{
-    Abi, Blob, BlobFlags, FuncInfo, InlinedCall, Method, MethodKey, Need, Reloc, RelocKind, Role, Section,
-    StackObject, Sym, SymKind, Variable,
+    Abi, BarrierRule, Blob, BlobFlags, FuncInfo, InlinedCall, Method, MethodKey, Need, Reloc, RelocKind,
+    Role, Section, StackObject, Sym, SymKind, Variable,
 };
 
 use crate::wire;
@@ -160,6 +160,7 @@ impl Decode<Reader> for Sym {
 }
 
 wire! { Writer, Reader;
+    enum BarrierRule { 0 => Inherited, 1 => Allowed, 2 => Forbidden, 3 => ForbiddenInCallees }
     enum Abi { 0 => Internal, 1 => Stack }
     enum Section { 0 => Text, 1 => Types, 2 => ReadOnly, 3 => Data, 4 => Debug }
     flags BlobFlags;
@@ -180,6 +181,6 @@ wire! { Writer, Reader;
     struct Variable { name, ty, role, line, block, offset, is_indirect }
     struct FuncInfo {
         abi, args_size, deferreturn, start_line, wrapper, flags, nosplit, calls_indirectly, files, pc_sp, pc_file,
-        pc_line, pcdata, funcdata, stack_objects, inline_tree, wraps, variables,
+        pc_line, pcdata, funcdata, stack_objects, inline_tree, wraps, variables, barrier_rule,
     }
 }

@@ -1,7 +1,7 @@
 //! Builds the runtime's tables from what the target notes as it writes code.
 
 use gust_base::HashMap;
-use gust_object::{FuncInfo, InlinedCall, PcTable, push_varint};
+use gust_object::{BarrierRule, FuncInfo, InlinedCall, PcTable, push_varint};
 use gust_ssa::{Func, FuncFlags, Line, SiteId, SlotFlags, SlotId};
 
 use crate::arguments::ArgumentInfo;
@@ -158,6 +158,7 @@ impl Planner {
     /// The tables of a function of `size` bytes. The target adds `nosplit` and `calls_indirectly`.
     pub fn describe(&self, func: &Func, code: &Code, marks: &mut Marks, size: u32) -> FuncInfo {
         let mut info = FuncInfo {
+            barrier_rule: barrier_rule(func.flags),
             abi: Some(func.abi),
             args_size: func.arguments.size as i32,
             start_line: func.start_line,
@@ -213,4 +214,13 @@ impl Planner {
         }
         info.funcdata[funcdata::ARGUMENT_INFO] = arguments.bytes;
     }
+}
+
+fn barrier_rule(flags: FuncFlags) -> BarrierRule {
+    let rules = [
+        (FuncFlags::NO_WRITE_BARRIER_REC, BarrierRule::ForbiddenInCallees),
+        (FuncFlags::NO_WRITE_BARRIER, BarrierRule::Forbidden),
+        (FuncFlags::YES_WRITE_BARRIER_REC, BarrierRule::Allowed),
+    ];
+    rules.into_iter().find(|&(flag, _)| flags.contains(flag)).map_or(BarrierRule::Inherited, |(_, rule)| rule)
 }

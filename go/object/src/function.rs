@@ -20,6 +20,7 @@ pub struct FuncInfo {
     pub flags: u8,
     /// Has no stack check, so its frame counts against the `nosplit` limit.
     pub nosplit: bool,
+    pub barrier_rule: BarrierRule,
     /// Calls through a register.
     pub calls_indirectly: bool,
     /// The files that `pc_file` indexes.
@@ -62,6 +63,20 @@ pub enum Role {
     Parameter,
     Result,
     Local,
+}
+
+/// What the runtime's pragmas say about write barriers in a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BarrierRule {
+    /// It may have them unless a caller forbids that.
+    #[default]
+    Inherited,
+    /// `//go:yeswritebarrierrec`.
+    Allowed,
+    /// `//go:nowritebarrier`.
+    Forbidden,
+    /// `//go:nowritebarrierrec`.
+    ForbiddenInCallees,
 }
 
 /// A variable in the frame whose address is taken and that holds pointers.

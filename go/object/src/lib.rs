@@ -10,7 +10,7 @@ mod sym;
 mod table;
 
 pub use blob::{Blob, BlobFlags, Method, MethodKey, Need, Reloc, RelocKind, Section};
-pub use function::{FuncInfo, InlinedCall, PcTable, Role, StackObject, Variable};
+pub use function::{BarrierRule, FuncInfo, InlinedCall, PcTable, Role, StackObject, Variable};
 pub use sym::{Abi, Sym, SymKind};
 pub use table::SymTable;
 

@@ -1,5 +1,6 @@
 //! Links one program.
 
+mod barriers;
 mod names;
 mod strings;
 
@@ -115,6 +116,7 @@ impl Build {
         let mut errors = program.errors.into_inner().unwrap_or_else(PoisonError::into_inner);
         Diagnostic::sort(&mut errors);
         errors.extend(reached.undefined_errors(|sym| gust_symbols::link_name(sym).to_string()));
+        errors.extend(barriers::check(&reached));
         if !errors.is_empty() {
             return Err(errors);
         }
