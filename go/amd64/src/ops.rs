@@ -72,6 +72,10 @@ pub const BORROWS: u16 = 1 << 11;
 /// Merges into its result's register, which is cleared first to break the dependency.
 pub const MERGES: u16 = 1 << 12;
 
+/// The collector need not see the value that a barrier's store replaces, or the one that it writes.
+pub const OLD_IS_NIL: i64 = 1;
+pub const NEW_IS_STATIC: i64 = 2;
+
 /// An entry of the table of operations.
 #[derive(Debug)]
 pub struct OpInfo {
@@ -120,6 +124,12 @@ macro_rules! operations {
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$name),*];
 
+            /// Whether it can be one of the stores that share a test of the write barrier's flag.
+            #[inline]
+            pub fn is_simple_store(self) -> bool {
+                matches!(self, Self::BARRIER | Self::BARRIERnil | Self::STORE | Self::STOREconst | Self::CLEAR128)
+            }
+
             #[inline]
             pub fn info(self) -> &'static OpInfo {
                 static TABLE: [OpInfo; Op::ALL.len()] = [$(OpInfo::new(
@@ -153,7 +163,9 @@ operations! {
     MOVSX32load "m>r"   From        Wide    0x63        KEEPS_FLAGS;
     STORE       "rm"    Pair        Exact   0x89        KEEPS_FLAGS EFFECT;
     STOREconst  "m"     On(0)       Exact   0xc7        KEEPS_FLAGS EFFECT IMM;
-    /// A store behind a write barrier. With `[1]`, the collector need not see the new value.
+    /// No code, but its operands, of which there can be several, must be in registers.
+    GATHER      ""      Special     Fixed   0           KEEPS_FLAGS;
+    /// A store behind a write barrier. Its integer has `OLD_IS_NIL` and `NEW_IS_STATIC`.
     BARRIER     "wm"    Special     Wide    0           EFFECT;
     BARRIERnil  "m"     Special     Wide    0           EFFECT;
     LOAD128     "m>x"   From        Fixed   0x0f10      KEEPS_FLAGS;

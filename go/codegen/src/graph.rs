@@ -13,6 +13,10 @@ const NONE: u32 = u32::MAX;
 const TURNS: f32 = 8.0;
 /// The weight of an unlikely branch against that of an ordinary one.
 const SELDOM: f32 = 0.03;
+/// The same for a branch that leads straight to a call.
+const TO_CALL: f32 = 0.5;
+/// How many of a loop's exits are searched for the one that should follow it.
+const MOST_EXITS: usize = 32;
 
 /// A reachable block.
 #[derive(Clone, Copy, Debug)]
@@ -191,6 +195,7 @@ impl Graph {
                 let header = self.sources[loops[finished].header.index()].index;
                 self.blocks[header as usize].loop_end = self.blocks.len() as u32;
                 current = loops[finished].parent;
+                Self::prefer_exit(func, loops, finished, &mut self.ready[list(current)]);
                 continue;
             };
             current = loops.innermost(block);
@@ -214,6 +219,21 @@ impl Graph {
         assert!(self.blocks.len() == dominators.reverse_postorder().len(), "every block is placed");
     }
 
+    /// Brings forward the block that the test at the bottom of a finished loop can fall into.
+    fn prefer_exit(func: &Func, loops: &Loops, id: LoopId, ready: &mut [Block]) {
+        let header = loops[id].header;
+        let exit_of = |block: Block| match func[block].succs[..] {
+            [a, b] => [a, b].into_iter().find(|&succ| !loops.contains(id, succ)),
+            _ => None,
+        };
+        let mut latches = func[header].preds.iter().filter(|&&pred| loops.contains(id, pred));
+        let exit = latches.find_map(|&latch| exit_of(latch)).or_else(|| exit_of(header));
+        if let Some(back) = ready.iter().rev().take(MOST_EXITS).position(|&block| Some(block) == exit) {
+            let index = ready.len() - 1 - back;
+            ready[index..].rotate_left(1);
+        }
+    }
+
     /// Creates the edges, and spreads frequencies along them.
     fn connect(&mut self, func: &Func, loops: &Loops) {
         for from in 0..self.blocks.len() {
@@ -230,6 +250,9 @@ impl Graph {
                 let (weight, penalty) = match (is_unlikely, is_exit) {
                     (true, _) => (SELDOM, if is_exit { LOOP_EXIT } else { UNLIKELY }),
                     (false, true) => (1.0 / (TURNS - 1.0), LOOP_EXIT),
+                    (false, false) if self.blocks[to as usize].calls > 0 && func[*succ].preds.len() == 1 => {
+                        (TO_CALL, 0)
+                    }
                     (false, false) => (1.0, 0),
                 };
                 let target = &mut self.blocks[to as usize];

@@ -178,7 +178,8 @@ operations! {
     /// descriptor, for the bulk write barrier, unless it is straight into an `Alloc` without one.
     Store(2) EFFECT WRITES SYM;
     /// `(address, pointer)`: a store behind a write barrier. The last pass makes these.
-    StoreBarrier(2) EFFECT WRITES LOW;
+    /// `[1]` says that the old value is nil.
+    StoreBarrier(2) EFFECT WRITES INT LOW;
     /// `[size] (address)`, without a barrier. Whole aligned words are written as such.
     Clear(1) EFFECT WRITES INT LOW;
     /// `[size] (destination, source)`, without a barrier. The two are the same or disjoint, unless

@@ -11,7 +11,7 @@ use gust_object::Sym;
 use super::{Emitter, routine};
 use crate::assembler::{Label, Rm};
 use crate::detail::cond;
-use crate::ops::Op;
+use crate::ops::{NEW_IS_STATIC, OLD_IS_NIL, Op};
 use crate::registers::{R11, X0};
 
 /// The most that one call can reserve in the buffer.
@@ -27,22 +27,32 @@ pub(super) struct SlowPath {
 }
 
 impl Emitter<'_> {
-    /// How many values the collector must see for `inst`.
-    fn buffer_entries(&self, inst: &Inst) -> usize {
-        match self.detail(inst) {
-            detail if detail.op == Op::BARRIER => 2 - detail.int as usize,
-            detail => usize::from(detail.op == Op::BARRIERnil),
-        }
+    /// The values that the collector must see for `inst`: false for the old one, true for the new.
+    fn buffer_entries(&self, inst: &Inst) -> impl Iterator<Item = bool> + use<> {
+        let detail = self.detail(inst);
+        let skipped = if matches!(detail.op, Op::BARRIER | Op::BARRIERnil) {
+            detail.int
+        } else {
+            OLD_IS_NIL | NEW_IS_STATIC
+        };
+        [(OLD_IS_NIL, false), (NEW_IS_STATIC, true)]
+            .into_iter()
+            .filter(move |(flag, _)| skipped & flag == 0)
+            .map(|(_, is_new)| is_new)
     }
 
     /// Writes the store at `first` and those that can share its test. Returns the position of the last.
     pub(super) fn barrier_run(&mut self, first: usize) -> usize {
         let insts = &self.code.insts;
-        let (mut last, mut entries) = (first, self.buffer_entries(&insts[first]));
+        let (mut last, mut entries) = (first, self.buffer_entries(&insts[first]).count());
         for (position, inst) in insts.iter().enumerate().skip(first + 1).take(2 * MOST_ENTRIES) {
-            let (detail, more) = (self.detail(inst), self.buffer_entries(inst));
-            let is_store = more > 0 || matches!(detail.op, Op::STORE | Op::STOREconst | Op::CLEAR128);
-            if !is_store || !inst.moves.is_empty() || detail.checks_nil || entries + more > MOST_ENTRIES {
+            let (detail, more) = (self.detail(inst), self.buffer_entries(inst).count());
+
+            if !detail.op.is_simple_store()
+                || !inst.moves.is_empty()
+                || detail.checks_nil
+                || entries + more > MOST_ENTRIES
+            {
                 break;
             }
             if more > 0 {
@@ -84,9 +94,7 @@ impl Emitter<'_> {
             self.asm.call(reserve(path.entries));
             let mut entries = (0..).step_by(8).map(|offset| Rm::at(R11, offset));
             for inst in stores {
-                for (is_new, entry) in
-                    [false, true].into_iter().take(self.buffer_entries(inst)).zip(&mut entries)
-                {
+                for (is_new, entry) in self.buffer_entries(inst).zip(&mut entries) {
                     if !is_new {
                         self.load(8, X0, self.memory(inst, self.detail(inst).address));
                     }

@@ -9,7 +9,7 @@ mod frame;
 mod instructions;
 mod moves;
 
-use gust_codegen::{Code, Fact, Inst, Marks, Piece, Planner, Reg};
+use gust_codegen::{Code, Fact, Inst, Kind, Marks, Piece, Planner, Reg};
 use gust_object::{Blob, BlobFlags, Section};
 use gust_ssa::{Func, FuncFlags, Line};
 
@@ -163,21 +163,56 @@ impl<'a> Emitter<'a> {
         while position < data.insts.end as usize {
             let inst = &code.insts[position];
             let detail = self.detail(inst);
-            if !matches!(detail.op, Op::NONE | Op::KEEP) {
+            if !matches!(detail.op, Op::NONE | Op::KEEP | Op::GATHER) {
                 self.set_line(inst.line);
             }
             self.moves(inst.moves, Some(position));
             match detail.op {
-                Op::NONE | Op::KEEP => {}
+                Op::NONE | Op::KEEP | Op::GATHER => {}
                 Op::JMP if data.outgoing.len() == 1 => self.follow(data.outgoing.start, next),
                 Op::JMP => self.go_to(self.planner.layout.destination(code, data.outgoing.start), next),
                 Op::JCC => self.branch(detail.int, data.outgoing.start, next),
                 Op::JMPtable => self.switch(inst, block),
                 Op::BARRIER | Op::BARRIERnil => position = self.barrier_run(position),
+                Op::TEST if self.are_flags_set(position) => {}
                 _ => self.instruction(inst, detail),
             }
             position += 1;
         }
+    }
+
+    /// Whether the instruction before the test at `position` has already said if its value is zero.
+    fn are_flags_set(&self, position: usize) -> bool {
+        use Op::*;
+        let Some([before, test, user]) = self.code.insts.get(position.wrapping_sub(1)..position + 2) else {
+            return false;
+        };
+        let (setter, tested) = (self.detail(before), before.result.value);
+        let sets_flags = match setter.op {
+            ADDconst => before.result.reg == self.reg(before, 0),
+            op => matches!(
+                op,
+                SUB | AND
+                    | OR
+                    | XOR
+                    | ANDconst
+                    | ORconst
+                    | XORconst
+                    | ADDload
+                    | SUBload
+                    | ANDload
+                    | ORload
+                    | XORload
+                    | NEG
+            ),
+        };
+        sets_flags
+            && setter.width >= 4
+            && setter.width == self.detail(test).width
+            && test.moves.is_empty()
+            && self.code.operands(test).iter().all(|operand| operand.value == tested)
+            && matches!(self.detail(user).op, JCC | SET | CMOV)
+            && matches!(self.detail(user).int, cond::EQUAL | cond::NOT_EQUAL)
     }
 
     /// Makes the moves of an edge, and goes to its target.
@@ -188,9 +223,20 @@ impl<'a> Emitter<'a> {
     }
 
     fn go_to(&mut self, target: Piece, next: Option<Piece>) {
-        if Some(target) != next {
-            self.asm.jump(None, self.label(target));
+        if Some(target) == next {
+            return;
         }
+        // An epilogue is hardly longer than a jump to one.
+        if let Piece::Block(block) = target
+            && let data = &self.code.graph.blocks[block as usize]
+            && let [only] = &self.code.insts[data.insts.range()][data.phi_count as usize..]
+            && only.kind == Kind::Return
+            && only.moves.is_empty()
+        {
+            self.set_line(only.line);
+            return self.instruction(only, self.detail(only));
+        }
+        self.asm.jump(None, self.label(target));
     }
 
     fn branch(&mut self, mut condition: i64, first_edge: u32, next: Option<Piece>) {

@@ -130,6 +130,14 @@ impl Selector<'_> {
         let (root, ty) = (self.root, self.func[self.root].ty);
         let operands = self.fold_address(root);
         match self.func.args(root) {
+            _ if operands.address == (Address { scale: Some(0), ..Address::PLAIN }) => {
+                self.push_at(
+                    Detail::new(Op::ADD, width_of(ty), 0),
+                    &[operands.base, operands.index],
+                    None,
+                    Some(root),
+                );
+            }
             _ if operands.base != root => {
                 self.push_at(Detail::new(Op::LEA, width_of(ty), 0), &[], Some(operands), Some(root))
             }

@@ -8,7 +8,7 @@ use super::{Selector, width_of};
 use crate::detail::cond::*;
 use crate::detail::{Base, Detail};
 use crate::emit::routine;
-use crate::ops::Op;
+use crate::ops::{NEW_IS_STATIC, OLD_IS_NIL, Op};
 
 /// The numbers of the SSA operations, and after them those of the machine operations.
 #[allow(dead_code, non_upper_case_globals)]

@@ -5,6 +5,7 @@
 //! none by the time it is reached was folded into all its users, and costs nothing.
 
 mod addresses;
+mod barriers;
 mod calls;
 mod host;
 mod wide;
@@ -158,6 +159,9 @@ impl Selector<'_> {
             }
             self.code.insts[first..].reverse();
             self.note_probes(first);
+        }
+        if self.out.has_barriers {
+            self.gather_for_barriers(start);
         }
         if block == 0 {
             self.select_parameters(insts);

@@ -2,16 +2,16 @@
 
 use super::{Allocator, DEAD, Registers};
 use crate::liveness::{CALL, LOOP_EXIT, UNLIKELY};
-use crate::{Code, Edge, Reg, VReg};
+use crate::{Code, Edge, Kind, Reg, VReg};
 
 impl Allocator {
     pub(super) fn start_block(&mut self, code: &mut Code, block: usize) {
         let graph = &code.graph;
         let data = graph.blocks[block];
         let earlier = graph.incoming(block).filter(|edge| (edge.from as usize) < block);
-        let fullness = |edge: &Edge| self.ends[edge.from as usize].occupied.len();
-        let hottest =
-            earlier.max_by(|a, b| a.frequency.total_cmp(&b.frequency).then(fullness(a).cmp(&fullness(b))));
+        // A path that has just made a call has little to say about where values should be.
+        let weight = |edge: &Edge| edge.frequency * (2 + self.ends[edge.from as usize].occupied.len()) as f32;
+        let hottest = earlier.max_by(|a, b| weight(a).total_cmp(&weight(b)));
         let Some(&primary) = hottest else { return };
         if data.resumes {
             self.switch_to(Registers::default());
@@ -28,7 +28,10 @@ impl Allocator {
         if !data.is_merge() {
             return;
         }
-        self.measure_distances(code, block);
+        self.block_start = data.insts.start;
+        let starts_with_call = code.insts[data.insts.start as usize].kind == Kind::Call;
+        self.first_call =
+            if starts_with_call { data.insts.start } else { self.outlooks[self.outlooks.len() - 1].horizon };
         self.agree_with_other_paths(code, block, &primary);
         if data.is_loop_header() {
             self.make_room_for_loop(code, block);
@@ -50,18 +53,6 @@ impl Allocator {
         for reg in registers.occupied.iter() {
             self.values[registers.holders[reg.index()].index()].reg = Some(reg);
         }
-    }
-
-    fn measure_distances(&mut self, code: &Code, block: usize) {
-        let data = &code.graph.blocks[block];
-        self.first_call = if data.calls == 0 {
-            DEAD
-        } else {
-            let insts = &code.insts[data.insts.range()];
-            let offset = insts.iter().position(|inst| inst.kind == crate::Kind::Call);
-            offset.map_or(DEAD, |offset| data.insts.start + offset as u32)
-        };
-        self.block_start = data.insts.start;
     }
 
     /// The distance from the start of the block to the next use of a live value.
@@ -146,7 +137,7 @@ impl Allocator {
     fn room_for(&mut self, code: &Code, value: VReg, distance: u32) -> Option<Reg> {
         let class = code.values[value.index()].class;
         let free = class - self.now.occupied;
-        let wanted = self.wanted[self.wanted.len() - 1];
+        let wanted = self.outlooks[self.outlooks.len() - 1].wanted;
         self.hint(value, free).or((free - wanted).first()).or(free.first()).or_else(|| {
             let reg = self.victim(code, class, self.block_start)?;
             (self.distance(self.now.holders[reg.index()]) > distance).then(|| {

@@ -16,7 +16,7 @@ mod merge;
 mod parallel;
 mod spills;
 
-use crate::liveness::Liveness;
+use crate::liveness::{CALL, Liveness};
 use crate::{Code, Kind, Move, Operand, Place, Reg, RegSet, Span, VReg, refill};
 use parallel::ParallelMove;
 pub(crate) use spills::Spills;
@@ -76,6 +76,15 @@ impl ValueState {
     };
 }
 
+/// What comes after an instruction.
+#[derive(Clone, Copy)]
+struct Outlook {
+    /// The registers that the instructions up to the next call insist on.
+    wanted: RegSet,
+    /// The position of the next call. A value that is not used by then loses nothing by being evicted now.
+    horizon: u32,
+}
+
 /// The allocator's state, and its buffers between functions.
 #[derive(Default)]
 pub(crate) struct Allocator {
@@ -89,8 +98,8 @@ pub(crate) struct Allocator {
     first_call: u32,
     starts: Vec<Registers>,
     ends: Vec<Registers>,
-    /// For each instruction of the current block, the registers that the next ones insist on.
-    wanted: Vec<RegSet>,
+    /// For each instruction of the current block, last first.
+    outlooks: Vec<Outlook>,
     /// The moves so far, with [`Place::Home`] in place of spill slots.
     moves: Vec<Move>,
     /// For each edge, its provisional stores and then its parallel copy, in `moves`.
@@ -167,7 +176,9 @@ impl Allocator {
             let first_move = self.moves.len();
             match code.insts[position].kind {
                 Kind::Call | Kind::Return => self.allocate_call(code, position),
-                _ => self.allocate_inst(code, position, self.wanted[data.insts.end as usize - 1 - position]),
+                _ => {
+                    self.allocate_inst(code, position, self.outlooks[data.insts.end as usize - 1 - position])
+                }
             }
             code.insts[position].moves = Span::new(first_move, self.moves.len());
         }
@@ -200,18 +211,21 @@ impl Allocator {
                 self.set_next_use(input, self.next_use(input).min(arrival));
             }
         }
-        self.wanted.clear();
-        let mut wanted = RegSet::EMPTY;
+        self.outlooks.clear();
+        let mut outlook = Outlook { wanted: RegSet::EMPTY, horizon: span.end + CALL - 1 };
         for position in span.range().rev() {
             let inst = &mut code.insts[position];
-            self.wanted.push(wanted);
+            self.outlooks.push(outlook);
             if inst.result.value != VReg::NONE {
                 inst.result.next_use = self.next_use(inst.result.value);
             }
             if inst.kind == Kind::Phi {
                 continue;
             }
-            wanted = if inst.kind == Kind::Call { RegSet::EMPTY } else { wanted | inst.clobbers };
+            if inst.kind == Kind::Call {
+                outlook = Outlook { wanted: RegSet::EMPTY, horizon: position as u32 };
+            }
+            outlook.wanted = outlook.wanted | inst.clobbers;
             let operands = &mut code.operands[inst.operands.range()];
             for operand in operands.iter_mut() {
                 operand.next_use = self.next_use(operand.value);
@@ -219,7 +233,7 @@ impl Allocator {
             for operand in operands {
                 self.set_next_use(operand.value, position as u32);
                 if operand.allowed.only().is_some() {
-                    wanted = wanted | operand.allowed;
+                    outlook.wanted = outlook.wanted | operand.allowed;
                 }
             }
         }
@@ -287,20 +301,40 @@ impl Allocator {
         })
     }
 
-    /// An empty register among `allowed` for `value`, outside `wanted` if possible.
+    /// Empties `reg` if that costs nothing that the next call would not. Says whether it is empty.
     #[inline]
-    fn take(&mut self, code: &Code, value: VReg, allowed: RegSet, wanted: RegSet, position: u32) -> Reg {
+    fn try_to_empty(&mut self, reg: Reg, outlook: Outlook) -> bool {
+        if self.now.occupied.contains(reg) {
+            if self.next_use(self.now.holders[reg.index()]) <= outlook.horizon {
+                return false;
+            }
+            self.evict(reg);
+        }
+        true
+    }
+
+    /// The register among `allowed` that `value` would like, if it can be had.
+    #[inline]
+    fn take_hint(&mut self, value: VReg, allowed: RegSet, outlook: Outlook) -> Option<Reg> {
+        let best = self.hint(value, allowed)?;
+        let is_worth_it = outlook.wanted.contains(best) && self.try_to_empty(best, outlook);
+        if is_worth_it { Some(best) } else { self.hint(value, allowed - self.now.occupied) }
+    }
+
+    /// An empty register among `allowed`, and if possible one that is not about to be wanted.
+    #[inline]
+    fn take_any(&mut self, code: &Code, allowed: RegSet, wanted: RegSet, position: u32) -> Reg {
         let free = allowed - self.now.occupied;
-        self.hint(value, free).or((free - wanted).first()).or(free.first()).unwrap_or_else(|| {
+        (free - wanted).first().or(free.first()).unwrap_or_else(|| {
             let reg = self.victim(code, allowed, position).expect("an instruction's constraints can be met");
             self.evict(reg);
             reg
         })
     }
 
-    fn allocate_inst(&mut self, code: &mut Code, position: usize, wanted: RegSet) {
+    fn allocate_inst(&mut self, code: &mut Code, position: usize, outlook: Outlook) {
         let inst = code.insts[position];
-        let locked = self.place_operands(code, position, wanted);
+        let locked = self.place_operands(code, position, outlook);
         let (mut dying, mut unshared) = (RegSet::EMPTY, RegSet::EMPTY);
         for (index, operand) in code.operands(&inst).iter().enumerate() {
             let state = &mut self.values[operand.value.index()];
@@ -325,17 +359,20 @@ impl Allocator {
         }
         let allowed = allowed - (unshared - fixed);
         let reusable = dying & allowed;
-        let reg = match reusable.first() {
-            Some(first) if inst.kind == Kind::Tied => self.hint(value, reusable).unwrap_or(first),
+        self.set_next_use(value, next_use);
+        let tied = (inst.kind == Kind::Tied)
+            .then(|| code.operands(&inst)[0].reg)
+            .filter(|&reg| allowed.contains(reg));
+        let reg = match (reusable.first(), tied) {
+            (Some(first), _) if inst.kind == Kind::Tied => self.hint(value, reusable).unwrap_or(first),
+            (_, Some(reg)) if !outlook.wanted.contains(reg) && self.try_to_empty(reg, outlook) => reg,
             _ => {
-                let hint = self.hint(value, allowed - self.now.occupied);
-                let reused = hint.or((reusable - wanted).first());
-                reused.unwrap_or_else(|| self.take(code, value, allowed, wanted, position as u32))
+                let chosen = self.take_hint(value, allowed, outlook).or((reusable - outlook.wanted).first());
+                chosen.unwrap_or_else(|| self.take_any(code, allowed, outlook.wanted, position as u32))
             }
         };
         code.insts[position].result.reg = reg;
         if next_use != DEAD {
-            self.set_next_use(value, next_use);
             self.occupy(reg, value, true);
             // The other inputs of a phi follow the first one that gets a register.
             let partner = self.values[value.index()].partner;
@@ -347,7 +384,7 @@ impl Allocator {
 
     /// Brings each operand into a register that the instruction accepts, and returns those registers.
     #[inline]
-    fn place_operands(&mut self, code: &mut Code, position: usize, wanted: RegSet) -> RegSet {
+    fn place_operands(&mut self, code: &mut Code, position: usize, outlook: Outlook) -> RegSet {
         let operands = code.insts[position].operands;
         let (mut locked, mut fixed, mut missing) = (RegSet::EMPTY, RegSet::EMPTY, 0u32);
         for (index, operand) in code.operands[operands.range()].iter_mut().enumerate() {
@@ -382,8 +419,9 @@ impl Allocator {
             let reg = match (self.values[value.index()].reg, allowed.only()) {
                 (Some(reg), _) if allowed.contains(reg) => reg,
                 (_, only) => {
-                    let reg = only.unwrap_or_else(|| {
-                        self.take(code, value, allowed - locked, wanted | clobbers, position as u32)
+                    let chosen = only.or_else(|| self.take_hint(value, allowed - locked, outlook));
+                    let reg = chosen.unwrap_or_else(|| {
+                        self.take_any(code, allowed - locked, outlook.wanted | clobbers, position as u32)
                     });
                     self.bring(value, reg);
                     reg
