@@ -288,3 +288,60 @@ fn has_two_encodings(line: &str) -> bool {
     let has_short_form = "ADCB ADDB ANDB CMPB ORB SBBB SUBB TESTB XORB".split(' ').any(|known| known == name);
     has_short_form && operands.contains('$') && operands.contains("AX")
 }
+
+/// A file with a little of everything, to damage.
+const SAMPLE: &str = r#"#include "textflag.h"
+#define N 4
+#define ADD(a, b) ADDQ a, b; \
+    XORL b, b
+#ifdef N
+DATA t<>+0(SB)/8, $0x10
+DATA t<>+8(SB)/4, $1.5
+DATA t<>+16(SB)/8, $"a\tb"
+DATA t<>+24(SB)/8, $·f(SB)
+#else
+DATA t<>+0(SB)/1, $'x'
+#endif
+GLOBL t<>(SB), RODATA|NOPTR, $32
+TEXT ·f(SB), NOSPLIT, $16-24
+    MOVQ x+0(FP), AX
+loop:
+    ADD($(N*2+1<<3), BX)
+    LEAQ 8(AX)(BX*8), CX
+    MOVQ CX, y-8(SP)
+    VPADDD.Z t<>(SB), Z1, K1, Z2
+    PUSHQ $~1
+    POPQ DX
+    JNE loop
+    JCS 2(PC)
+    CALL ·f(SB)
+    PCALIGN $16
+    RET
+"#;
+
+#[test]
+fn damaged_source_never_panics() {
+    let goroot = goroot();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("damaged.s");
+    let pieces: Vec<_> = SAMPLE.split_inclusive(|c: char| !c.is_alphanumeric()).collect();
+    let extremes =
+        ["0x7fffffffffffffff ", "2147483648 ", "-", "99999999999999999999 ", "\"", "'", "/*", "\0"];
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut accepted = 0;
+    for _ in 0..3000 {
+        let mut damaged = pieces.clone();
+        let at = random.usize(..damaged.len());
+        match random.u8(..5) {
+            0 => _ = damaged.remove(at),
+            1 => damaged.truncate(at),
+            2 => damaged[at] = random.choice(extremes).unwrap(),
+            3 => damaged[at] = random.choice(&pieces).unwrap(),
+            _ => damaged.insert(at, random.choice(&pieces).unwrap()),
+        }
+        std::fs::write(&path, damaged.concat() + "\n").unwrap();
+        let outcome = ours(&path, "", &goroot);
+        accepted += usize::from(outcome.is_ok());
+    }
+    assert!(accepted > 100);
+}

@@ -22,7 +22,8 @@ pub(crate) struct Tables {
 
 /// A link name without what follows a NUL, which serves only to make it unique.
 pub(crate) fn shown(name: Name) -> &'static str {
-    name.as_str().split('\0').next().unwrap_or_default()
+    let text = name.as_str();
+    &text[..memchr::memchr(0, text.as_bytes()).unwrap_or(text.len())]
 }
 
 /// The name by which the runtime and tools know a blob. A file-local function in assembly loses the

@@ -176,10 +176,17 @@ impl PcTable {
     }
 }
 
+#[inline]
 fn read_varint(bytes: &mut &[u8]) -> Option<u32> {
-    let length = bytes.iter().position(|byte| byte & 0x80 == 0)? + 1;
-    let digits = bytes.split_off(..length)?;
-    Some(digits.iter().rev().fold(0, |value, byte| value << 7 | u32::from(byte & 0x7f)))
+    let (mut value, mut shift) = (0, 0);
+    loop {
+        let byte = *bytes.split_off_first()?;
+        value |= u32::from(byte & 0x7f).unbounded_shl(shift);
+        if byte < 0x80 {
+            return Some(value);
+        }
+        shift += 7;
+    }
 }
 
 #[cfg(test)]

@@ -30,7 +30,10 @@ pub(super) struct Unit {
 /// The package that a function's name puts it in.
 pub(super) fn package_of(function: &Blob) -> &'static str {
     let name = function.name.as_str();
-    let head = &name[..name.find(['[', '(', ' ', '<', ':']).unwrap_or(name.len())];
+    let head = &name[..name
+        .bytes()
+        .position(|byte| matches!(byte, b'[' | b'(' | b' ' | b'<' | b':'))
+        .unwrap_or(name.len())];
     let last = head.rfind('/').unwrap_or(0);
     head[last..].find('.').map_or("runtime", |dot| &head[..last + dot])
 }
