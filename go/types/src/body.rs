@@ -5,6 +5,7 @@
 use gust_base::{Name, Pos};
 use gust_syntax::{File, NodeId, NodeRange};
 
+use crate::note::{Entry, Note};
 use crate::{Builtin, Constant, Member, MemberKind, ObjId, TypeId, TypeList, is_exported};
 
 gust_base::entity! {
@@ -110,38 +111,6 @@ pub enum Meaning {
     Target(NodeId),
 }
 
-/// A [`Meaning`] in eight bytes; what is larger is an index.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Note {
-    Value,
-    /// An error was reported.
-    Failed,
-    CommaOk,
-    SmallInt(i32),
-    Constant(u32),
-    Type,
-    Nil,
-    Blank,
-    Builtin(Builtin),
-    Local(LocalId),
-    Declares(LocalId),
-    Object(ObjId),
-    Instance(u32),
-    /// A field that is not promoted.
-    Field(u32),
-    Selection(u32),
-    FieldKey(u32),
-    Target(NodeId),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Entry {
-    pub ty: TypeId,
-    pub note: Note,
-}
-
-const _: () = assert!(size_of::<Entry>() == 12);
-
 /// A checked function or variable declaration.
 pub struct Body {
     pub(crate) file: &'static File,
@@ -167,7 +136,7 @@ impl Body {
             node,
             nodes,
             owner,
-            entries: vec![Entry { ty: TypeId::INVALID, note: Note::Value }; nodes.len()],
+            entries: vec![Entry::BLANK; nodes.len()],
             constants: Vec::new(),
             instances: Vec::new(),
             selections: Vec::new(),
@@ -176,6 +145,24 @@ impl Body {
             local_types: Vec::new(),
             references: Vec::new(),
         }
+    }
+
+    /// Gives back spare room, since bodies are many and are kept.
+    pub(crate) fn compact(&mut self) {
+        fn exact<T>(list: &mut Vec<T>) {
+            // The allocator would shrink a small block in place, and keep all of it.
+            if list.len() < list.capacity() {
+                let mut copy = Vec::with_capacity(list.len());
+                copy.append(list);
+                *list = copy;
+            }
+        }
+        exact(&mut self.constants);
+        exact(&mut self.instances);
+        exact(&mut self.selections);
+        exact(&mut self.locals);
+        exact(&mut self.functions);
+        exact(&mut self.references);
     }
 
     /// The tree that the nodes belong to.
@@ -214,7 +201,7 @@ impl Body {
 
     #[inline]
     pub(crate) fn note(&self, node: NodeId) -> Note {
-        self.entries[self.nodes.slot(node)].note
+        self.entries[self.nodes.slot(node)].note()
     }
 
     /// What an expression denotes.

@@ -7,6 +7,7 @@
 mod body;
 mod check;
 mod constant;
+mod note;
 mod object;
 mod package;
 mod ty;

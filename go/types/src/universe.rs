@@ -16,7 +16,7 @@ macro_rules! builtins {
         }
 
         impl Builtin {
-            const ALL: &[Self] = &[$(Self::$variant,)*];
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The name, without `unsafe.`.
             pub const fn name(self) -> &'static str {

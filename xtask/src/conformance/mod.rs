@@ -1,6 +1,7 @@
 //! Runs Go's own test suites, read from the installed GOROOT, against a `gust` executable.
 
 mod bootstrap;
+mod broken;
 mod checker;
 mod errors;
 mod ledger;
@@ -36,6 +37,9 @@ pub struct Options {
     /// Only every Nth test.
     #[arg(long, value_name = "N", default_value_t = 1)]
     sample: usize,
+    /// Chooses the mutations of `broken`.
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
     /// Flags for the compiler, such as `all=-d=maymorestack=runtime.mayMoreStackMove`.
     #[arg(long, allow_hyphen_values = true)]
     gcflags: Option<String>,
@@ -54,6 +58,8 @@ enum Suite {
     Errors,
     /// The tests of Go's own type checkers.
     Types,
+    /// Mutations of the programs of GOROOT/test, against Go's compiler.
+    Broken,
     /// `gust test -short std`.
     Std,
     /// `cmd/compile`, built by Gust, against the stock one.
@@ -95,6 +101,7 @@ pub fn run(options: Options) -> Result<()> {
             Suite::Programs => programs::run(&context, &ledger)?,
             Suite::Accepted => with_large_stacks(|| checker::run(&context, &ledger))?,
             Suite::Errors => with_large_stacks(|| errors::run(&context, &ledger))?,
+            Suite::Broken => with_large_stacks(|| broken::run(&context, &ledger))?,
             Suite::Types => with_large_stacks(|| testdata::run(&context, &ledger))?,
             Suite::Std => standard::run(&context, &ledger)?,
             Suite::Bootstrap => bootstrap::run(&context, &ledger)?,

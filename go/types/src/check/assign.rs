@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::Checker;
 use super::operand::{Mode, Operand};
 use super::scope::{Binding, is_blank};
-use crate::body::Note;
 use crate::constant::Misfit;
+use crate::note::Note;
 use crate::ty::Class;
 use crate::{TypeId, TypeKind, TypeList};
 
@@ -147,8 +147,8 @@ impl Checker {
             && matches!(x.mode, Mode::MapIndex | Mode::CommaOk)
         {
             let node = x.node;
-            self.entry(self.file.unparen(node)).note = Note::CommaOk;
-            self.entry(node).note = Note::CommaOk;
+            self.entry(self.file.unparen(node)).set_note(Note::CommaOk);
+            self.entry(node).set_note(Note::CommaOk);
             values.push(Some(Operand::value(node, TypeId::UNTYPED_BOOL)));
         }
         if values.len() != count {

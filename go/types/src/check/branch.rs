@@ -5,7 +5,7 @@ use gust_syntax::{BranchKind, Node, NodeId};
 
 use super::Checker;
 use super::scope::is_blank;
-use crate::body::Note;
+use crate::note::Note;
 
 /// A position in a list of statements.
 #[derive(Clone, Copy)]
@@ -93,7 +93,7 @@ impl Checker {
                 name.and_then(|name| jumps.labels.get_mut(&name))
                     .into_iter()
                     .for_each(|label| label.used = true);
-                self.entry(node).note = Note::Target(target);
+                self.entry(node).set_note(Note::Target(target));
             }
             (None, Some(label)) => jumps.unresolved.push((node, kind, label)),
             (None, None) if kind == BranchKind::Break => {
@@ -133,7 +133,7 @@ impl Checker {
                 error!(self, ident, "goto {name} jumps over declaration of {text} at {at}");
             }
             jumps_back |= label.ident < node;
-            self.entry(node).note = Note::Target(label.statement);
+            self.entry(node).set_note(Note::Target(label.statement));
         }
         for (name, label) in labels.iter().filter(|(_, label)| !label.used) {
             error!(self, label.ident, "label {name} defined and not used");

@@ -103,8 +103,19 @@ impl Checker {
         }
         let no_value = Operand::new(node, Mode::NoValue, TypeId::VOID);
         let value = |ty| Operand::value(node, ty);
+        let site = self.site;
+        let allocated = |ty: TypeId| {
+            if let TypeKind::Pointer(elem) | TypeKind::Slice(elem) = *ty.underlying_kind() {
+                site.refuse_if_not_in_heap(
+                    node,
+                    elem,
+                    "can't be allocated in Go; it is incomplete (or unallocatable)",
+                );
+            }
+            value(ty)
+        };
         match builtin {
-            Builtin::Append => self.append(node, &args, dots).map(value),
+            Builtin::Append => self.append(node, &args, dots).map(allocated),
             Builtin::Cap | Builtin::Len => self.length(node, builtin, args[0]),
             Builtin::Clear => self.clear(args[0]).map(|()| no_value),
             Builtin::Close => self.close(args[0]).map(|()| no_value),
@@ -112,10 +123,10 @@ impl Checker {
             Builtin::Copy => self.copy(args[0], args[1]).map(|()| value(TypeId::INT)),
             Builtin::Delete => self.delete(args[0], args[1]).map(|()| no_value),
             Builtin::Imag | Builtin::Real => self.complex_part(node, builtin, args[0]),
-            Builtin::Make => self.make(node, nodes).map(value),
+            Builtin::Make => self.make(node, nodes).map(allocated),
             Builtin::Max => self.extreme(node, BinaryOp::Gt, &args),
             Builtin::Min => self.extreme(node, BinaryOp::Lt, &args),
-            Builtin::New => self.new_variable(node, nodes[0]).map(value),
+            Builtin::New => self.new_variable(node, nodes[0]).map(allocated),
             Builtin::Panic => self.assign(args[0], TypeId::ANY, &"argument to panic").map(|_| no_value),
             Builtin::Print | Builtin::Println => {
                 args.iter().try_for_each(|&x| self.printable(x, builtin)).map(|()| no_value)

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::Checker;
 use super::assign::have_and_want;
 use super::operand::{Mode, Operand};
-use crate::body::Note;
+use crate::note::Note;
 use crate::{Declaration, MemberKind, Signature, TypeId};
 
 /// The type that each of `count` arguments is assigned to; `None` if that is not the right number.

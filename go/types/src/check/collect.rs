@@ -7,6 +7,7 @@ use gust_syntax::{File, Import, List, Node, NodeId, UnaryOp, literal};
 
 use super::Site;
 use super::scope::{Binding, is_blank};
+use crate::note::Note;
 use crate::object::{Methods, Object};
 use crate::package::Contents;
 use crate::{Declaration, ObjId, ObjKind, PkgId, TypeId, TypeKind, TypeList, is_exported};
@@ -135,6 +136,9 @@ impl Collector {
             error!(self.site, pos, "invalid package name _");
         } else if file.package != pkg.name() {
             error!(self.site, pos, "package {}; expected package {}", file.package, pkg.name());
+        }
+        if file.node_count() >= Note::MAX_INDEX {
+            error!(self.site, pos, "file too large: more than {} syntax nodes", Note::MAX_INDEX);
         }
         let (version, newest) = (pkg.go_minor_version(file), PkgId::GO_MINOR_VERSION);
         if version > newest {

@@ -8,7 +8,7 @@ use gust_syntax::{Node, NodeId};
 use super::Checker;
 use super::operand::Operand;
 use super::selector::near_miss;
-use crate::body::Note;
+use crate::note::Note;
 use crate::{Field, MemberKind, TypeId, TypeKind};
 
 /// Fields are looked up through a table in struct literals with more elements than this.
@@ -168,7 +168,7 @@ impl Checker {
         taken: &mut [bool],
     ) -> Option<TypeId> {
         let Some(name) = self.file.as_ident(key) else {
-            self.entry(key).note = Note::Failed;
+            self.entry(key).set_note(Note::Failed);
             fail!(self, key, "invalid field name {} in struct literal", self.file.text(key))
         };
         let index =
@@ -177,7 +177,7 @@ impl Checker {
             fields[index].pkg.is_none_or(|pkg| pkg == self.site.pkg) && !super::scope::is_blank(name)
         };
         let Some(index) = index.filter(is_visible) else {
-            self.entry(key).note = Note::Failed;
+            self.entry(key).set_note(Note::Failed);
             let similar = ty
                 .similar_member(name)
                 .filter(|member| member.kind == MemberKind::Field && member.path.len() == 1);

@@ -111,7 +111,7 @@ impl Checker {
         let Node::Var { names, ty, .. } = self.file[self.declaration.node] else { return };
         let operands = self.unpack(&self.file[values], vars.len(), Arity::Assignment(self.file[names][0]));
         for ((var, x), &name) in vars.iter().zip(operands).zip(&self.file[names]) {
-            self.record(name, var.ty(), crate::body::Note::Object(*var));
+            self.record(name, var.ty(), crate::note::Note::Object(*var));
             self.initialize(ty.map(|_| var.ty()), x, &"variable declaration");
         }
     }

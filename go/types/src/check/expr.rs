@@ -9,7 +9,7 @@ use super::Checker;
 use super::operand::{Mode, Operand};
 use super::satisfy::explain_impossible;
 use super::scope::{Binding, is_blank};
-use crate::body::Note;
+use crate::note::Note;
 use crate::universe::universe;
 use crate::{Constant, ObjId, ObjKind, TypeId, TypeKind, TypeList};
 
@@ -45,7 +45,9 @@ impl Checker {
     #[inline]
     pub(super) fn record_operand(&mut self, x: Operand) {
         let note = match x.mode {
-            Mode::Constant(Constant::Int(value)) if let Ok(small) = value.try_into() => Note::SmallInt(small),
+            Mode::Constant(Constant::Int(value)) if Note::SMALL_INTS.contains(&value) => {
+                Note::SmallInt(value as i32)
+            }
             Mode::Constant(value) => match self.body.note(x.node) {
                 Note::Constant(index) => {
                     self.body.constants[index as usize] = value;
@@ -68,7 +70,7 @@ impl Checker {
     /// show and the names in them count as used.
     #[cold]
     pub(super) fn check_rest(&mut self, node: NodeId) {
-        self.entry(node).note = Note::Failed;
+        self.entry(node).set_note(Note::Failed);
         let file = self.file;
         match file[node] {
             Node::Call { .. }
@@ -218,7 +220,7 @@ impl Checker {
             }
             ObjKind::Var | ObjKind::Func => {
                 self.refer_to(node, obj);
-                self.entry(node).note = Note::Object(obj);
+                self.entry(node).set_note(Note::Object(obj));
                 match kind {
                     ObjKind::Var => Mode::Variable,
                     _ if obj.type_params().is_empty() => Mode::Value,

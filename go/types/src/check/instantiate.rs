@@ -11,7 +11,7 @@ use super::graph::Graph;
 use super::operand::{Mode, Operand};
 use super::satisfy::explain_unsatisfied;
 use super::{Checker, Site};
-use crate::body::Note;
+use crate::note::Note;
 use crate::{Instance, ObjId, ObjKind, PkgId, Subst, TypeId, TypeList};
 
 /// The type parameter `to` is given the argument `argument`, which mentions the type parameter `from`.
@@ -115,6 +115,10 @@ impl Checker {
                     return site.error(at, reason);
                 }
                 if arg.not_in_heap() {
+                    let arg = arg
+                        .named()
+                        .and_then(|(obj, _)| Some(format!("{}.{}", obj.package()?.path(), obj.name())))
+                        .unwrap_or_else(|| arg.to_string());
                     site.late_error(
                         at,
                         format!("cannot use incomplete (or unallocatable) type as a type argument: {arg}"),

@@ -7,7 +7,7 @@ use super::Checker;
 use super::branch::Jumps;
 use super::operand::{Mode, Operand};
 use super::scope::{Binding, is_blank};
-use crate::body::Note;
+use crate::note::Note;
 use crate::{Function, Local, LocalId, ObjId, Signature, TypeId, TypeKind, TypeList};
 
 /// A function whose body is being checked.
@@ -161,6 +161,11 @@ impl Checker {
         if is_blank(name) {
             return self.record(node, ty, Note::Blank);
         }
+        self.site.refuse_if_not_in_heap(
+            node,
+            ty,
+            "is incomplete (or unallocatable); stack allocation disallowed",
+        );
         let local = self.add_local(name, node, ty, had_error || ty == TypeId::INVALID);
         self.record(node, ty, Note::Declares(local));
         self.body.locals[local.index()].used |= !self.declare(node, Binding::Variable(local));
@@ -169,7 +174,7 @@ impl Checker {
     #[inline]
     pub(super) fn mention_local(&mut self, node: NodeId, local: LocalId) -> Operand {
         self.capture(local);
-        self.entry(node).note = Note::Local(local);
+        self.entry(node).set_note(Note::Local(local));
         Operand::new(node, Mode::Variable, self.body.local(local).ty)
     }
 

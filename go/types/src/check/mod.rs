@@ -50,7 +50,7 @@ pub(crate) use instantiate::Flow;
 pub(crate) use resolve::{Fact, deferring_checks, report_cycle, resolve};
 pub(crate) use site::current_spelling;
 
-use crate::body::{Entry, Note};
+use crate::note::{Entry, Note};
 use crate::{Body, Declaration, LocalId, ObjId, ObjKind, PkgId, TypeId};
 use site::{Place, Site, SiteGuard};
 
@@ -116,7 +116,9 @@ impl Checker {
 
     #[inline]
     fn record(&mut self, node: NodeId, ty: TypeId, note: Note) {
-        *self.entry(node) = Entry { ty, note };
+        let entry = self.entry(node);
+        entry.ty = ty;
+        entry.set_note(note);
     }
 }
 
@@ -174,7 +176,8 @@ pub(crate) fn body(obj: ObjId) -> &'static Body {
             _ => checker.function_declaration(owner),
         }
         checker.finish_declaration();
-        let body = checker.body;
+        let mut body = checker.body;
+        body.compact();
         owner.data().body.get_or_init(|| Box::leak(Box::new(body)))
     });
     obj.data().body.get_or_init(|| body)

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Checker;
 use super::operand::{Mode, Operand};
 use super::scope::Binding;
-use crate::body::Note;
+use crate::note::Note;
 use crate::{LookupError, Member, MemberKind, PkgId, Selection, SelectionKind, TypeId, is_exported};
 
 impl Checker {
@@ -54,13 +54,14 @@ impl Checker {
                 (SelectionKind::MethodValue, Mode::Value, member.ty)
             }
         };
-        self.entry(node).note = match member.path[..] {
+        let note = match member.path[..] {
             [index] if kind == SelectionKind::Field => Note::Field(index),
             _ => {
                 self.body.selections.push(Selection { kind, member });
                 Note::Selection(self.body.selections.len() as u32 - 1)
             }
         };
+        self.entry(node).set_note(note);
         Some(Operand::new(node, mode, ty))
     }
 

@@ -8,7 +8,7 @@ use gust_syntax::{File, NodeId};
 
 use super::resolve;
 use crate::ty::Spelling;
-use crate::{Declaration, PkgId};
+use crate::{Declaration, PkgId, TypeId};
 
 /// Reports a formatted error through a checker or a site.
 macro_rules! error {
@@ -95,6 +95,15 @@ impl Site {
     #[cold]
     pub fn late_error(&self, at: impl Place, message: String) {
         self.pkg.findings().late.push(Diagnostic::at(at.pos(self.file), message));
+    }
+
+    /// Reports that `ty` has `problem`, if only the runtime or C may make values of it.
+    pub fn refuse_if_not_in_heap(self, at: NodeId, ty: TypeId, problem: &'static str) {
+        self.later(move |site| {
+            if ty.not_in_heap() {
+                site.late_error(at, format!("{ty} {problem}"));
+            }
+        });
     }
 
     /// Whether the file's language version is at least `go1.minor`.

@@ -7,7 +7,7 @@ use super::assign::{Arity, Destination};
 use super::branch::{MISPLACED_FALLTHROUGH, Position};
 use super::operand::{Mode, Operand};
 use super::scope::{Binding, is_blank};
-use crate::body::Note;
+use crate::note::Note;
 use crate::ty::Class;
 use crate::{Builtin, TypeList};
 

@@ -7,7 +7,7 @@ use super::Checker;
 use super::operand::{Mode, Operand};
 use super::satisfy::explain_impossible;
 use super::scope::{Binding, is_blank};
-use crate::body::Note;
+use crate::note::Note;
 use crate::{Constant, TypeId};
 
 impl Checker {

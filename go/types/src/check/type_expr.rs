@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::operand::{Mode, Operand};
 use super::scope::{Binding, is_blank};
 use super::{Checker, Site};
-use crate::body::Note;
+use crate::note::Note;
 use crate::{Basic, Field, ObjId, ObjKind, PkgId, TypeId, is_exported};
 
 /// No type may be this large.
