@@ -128,7 +128,9 @@ impl Config {
 
 fn experiments(setting: &str) -> Result<Vec<&'static str>, Error> {
     let mut enabled = EXPERIMENTS.to_vec();
-    for word in setting.split(',').filter(|word| !word.is_empty() && !EXPERIMENTS.contains(word)) {
+    // `regabi` stands for the two experiments whose names start so.
+    let changes_nothing = |word: &&str| matches!(*word, "" | "regabi") || EXPERIMENTS.contains(word);
+    for word in setting.split(',').filter(|word| !changes_nothing(word)) {
         let Some(&name) =
             LIBRARY_EXPERIMENTS.iter().find(|&&name| name == word.strip_prefix("no").unwrap_or(word))
         else {

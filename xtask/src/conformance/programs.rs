@@ -150,6 +150,12 @@ impl Runner<'_> {
         command.args(recipe.args.iter().filter(|arg| !arg.ends_with(".go")));
         command.current_dir(self.context.goroot.join("test"));
         command.envs(recipe.variables.clone()).envs(self.context.test_variables());
+        // A test that runs `go run` or `go build` gets Gust.
+        let tools = tempfile::tempdir()?;
+        std::os::unix::fs::symlink(fs::canonicalize(&self.context.gust)?, tools.path().join("go"))?;
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::iter::once(tools.path().into()).chain(std::env::split_paths(&inherited));
+        command.env("PATH", std::env::join_paths(path)?).env("GOROOT", &self.context.goroot);
         let output = match process::run(&mut command, RUN_LIMIT)?.into_result() {
             Ok(output) => output,
             Err(failure) => return Ok(Err(failure)),

@@ -97,6 +97,11 @@ impl Recipe {
                 _ => recipe.flags.push(word),
             }
         }
+        let asks_for_cgo =
+            |line: &str| line.starts_with("//go:build") && line.contains("cgo") && !line.contains("!cgo");
+        if text.lines().any(asks_for_cgo) || recipe.flags.iter().any(|flag| flag == "-race") {
+            recipe.variables.push(("CGO_ENABLED", "1".into()));
+        }
         recipe
     }
 
