@@ -85,9 +85,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// The start of a pack, which is kept for the life of the process.
-    pub fn open(pack: Vec<u8>, items: &'static dyn Items) -> Option<Self> {
-        let mut bytes: &'static [u8] = pack.leak();
+    /// The start of a pack.
+    pub fn open(mut bytes: &'static [u8], items: &'static dyn Items) -> Option<Self> {
         let count: usize = Input::get(&mut bytes)?;
         let entries =
             (0..count).map(|_| Some((bytes.get_bytes()?, AtomicU32::new(0)))).collect::<Option<_>>()?;

@@ -15,6 +15,8 @@ use crate::helper::Helper;
 use crate::{Key, trim};
 
 const DEFAULT_LIMIT: u64 = 4 << 30;
+/// From this size on, mapping an entry is cheaper than copying it.
+const MAPPED_SIZE: u64 = 16 << 10;
 /// An entry's time of last use is updated no more often than this.
 const USE_GRANULARITY: Duration = Duration::from_secs(3600);
 
@@ -78,25 +80,31 @@ impl Store {
         &self.dir
     }
 
-    /// The contents of an entry, if it is there and whole.
-    pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+    /// The contents of an entry, if it is there and whole. They stay in memory for the life of the process.
+    pub fn get(&self, key: Key) -> Option<&'static [u8]> {
         self.get_local(key).or_else(|| {
-            let contents = verified(key, fs::read(self.helper.as_ref()?.get(key)?).ok()?)?;
-            self.put_local(key, &contents, checksum(key, &contents));
+            let contents = verified(key, fs::read(self.helper.as_ref()?.get(key)?).ok()?.leak())?;
+            self.put_local(key, contents, checksum(key, contents));
             Some(contents)
         })
     }
 
-    fn get_local(&self, key: Key) -> Option<Vec<u8>> {
+    fn get_local(&self, key: Key) -> Option<&'static [u8]> {
         let mut file = File::open(self.path(key)).ok()?;
         let metadata = file.metadata().ok()?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).ok()?;
         if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > USE_GRANULARITY) {
             // Failing to record the use only makes the entry leave sooner.
             _ = file.set_modified(SystemTime::now());
         }
-        verified(key, bytes)
+        if metadata.len() >= MAPPED_SIZE {
+            // SAFETY: an entry is never written once it has its name. It is only replaced or removed,
+            // and neither changes what is mapped.
+            let mapping = unsafe { memmap2::MmapOptions::new().populate().map(&file) }.ok()?;
+            return verified(key, Box::leak(Box::new(mapping)));
+        }
+        let mut bytes = vec![0; metadata.len() as usize];
+        file.read_exact(&mut bytes).ok()?;
+        verified(key, bytes.leak())
     }
 
     /// Writes or replaces an entry, if the folder allows it.
@@ -152,11 +160,9 @@ fn checksum(key: Key, contents: &[u8]) -> Checksum {
 }
 
 /// The contents of `entry`, if it ends in their checksum.
-fn verified(key: Key, mut entry: Vec<u8>) -> Option<Vec<u8>> {
+fn verified(key: Key, entry: &[u8]) -> Option<&[u8]> {
     let (contents, expected) = entry.split_last_chunk()?;
-    let length = (checksum(key, contents) == *expected).then_some(contents.len())?;
-    entry.truncate(length);
-    Some(entry)
+    (checksum(key, contents) == *expected).then_some(contents)
 }
 
 #[cfg(test)]

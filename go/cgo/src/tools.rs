@@ -84,7 +84,7 @@ impl Tools {
     }
 
     pub(crate) fn cached(&self, key: Key, name: &str) -> Option<Vec<u8>> {
-        self.store.as_ref().filter(|_| !self.rebuild)?.get(entry(key, name))
+        self.store.as_ref().filter(|_| !self.rebuild)?.get(entry(key, name)).map(Vec::from)
     }
 
     pub(crate) fn remember(&self, key: Key, name: &str, contents: &[u8]) {

@@ -12,6 +12,8 @@ use gust_base::{HashMap, Name};
 use gust_cache::wire::{Input, Output};
 use gust_cache::{Key, KeyHasher};
 use gust_load::{Graph, PackageIndex};
+use object::LittleEndian;
+use object::read::elf::{FileHeader, ProgramHeader};
 use rayon::prelude::*;
 
 use crate::{Build, Phase};
@@ -56,15 +58,30 @@ impl Premise {
 
 pub(crate) fn base_key(graph: &Graph, may_move_stack: bool) -> Key {
     let mut hasher = KeyHasher::new("gust");
-    // Without its own executable to go by, a build can trust nothing but itself.
-    match std::fs::read("/proc/self/exe") {
-        Ok(executable) => hasher.add(Key::of(&executable)),
-        Err(_) => hasher.add_debug((std::time::SystemTime::now(), std::process::id())),
+    // Without an identity to go by, a build can trust nothing but itself.
+    match own_build_id() {
+        Some(id) => hasher.add(id),
+        None => hasher.add_debug((std::time::SystemTime::now(), std::process::id())),
     };
     let config = &graph.config;
     hasher.add_debug(config.fuzz);
     hasher.add_debug((config.race, config.trimpath, config.amd64_level, &config.experiments, may_move_stack));
     hasher.add(&graph.toolchain.version).add_debug(std::env::var_os("GUSTDEBUG")).finish()
+}
+
+/// The linker's hash of the running executable.
+fn own_build_id() -> Option<Vec<u8>> {
+    let executable = object::ReadCache::new(std::fs::File::open("/proc/self/exe").ok()?);
+    let header = object::elf::FileHeader64::<LittleEndian>::parse(&executable).ok()?;
+    let segments = header.program_headers(LittleEndian, &executable).ok()?;
+    let mut notes = segments
+        .iter()
+        .filter_map(|segment| segment.notes(LittleEndian, &executable).ok()?)
+        .flatten()
+        .flatten();
+    let note = notes
+        .find(|note| note.name() == b"GNU" && note.n_type(LittleEndian) == object::elf::NT_GNU_BUILD_ID)?;
+    Some(note.desc().to_vec())
 }
 
 impl Build {
@@ -129,7 +146,7 @@ impl Build {
         let source = self[index].source;
         // Waiting for cgo here would hold up every package.
         let store = self.options.cache.as_ref().filter(|_| source.cgo_files.is_empty())?;
-        if let Some(known) = self.cached(contents).and_then(|bytes| Reader(bytes.leak()).get()) {
+        if let Some(known) = self.cached(contents).and_then(|bytes| Reader(bytes).get()) {
             return Some(known);
         }
         let trees = self.parse(index).as_ref().ok()?;
@@ -145,7 +162,7 @@ impl Build {
     }
 
     /// An entry of the cache, unless the build is to ignore it.
-    pub(crate) fn cached(&self, key: Key) -> Option<Vec<u8>> {
+    pub(crate) fn cached(&self, key: Key) -> Option<&'static [u8]> {
         let store = self.options.cache.as_ref().filter(|_| !self.options.rebuild)?;
         self.timings.measure(Phase::ReadCache, || store.get(key))
     }
