@@ -1,7 +1,8 @@
 //! Puts stores of pointers behind write barriers.
 //!
 //! The barrier shades the old pointer and the new. It is left out for the function's own frame, and
-//! where neither can point into the heap: a constant stored over the nil of memory just allocated.
+//! where neither can point into the heap: a constant stored over the nil of memory just allocated. Any
+//! other pointer stored there needs only its own half of the barrier.
 
 use gust_ssa::{Func, Op, OpFlags, Ty, Value};
 
@@ -23,7 +24,7 @@ pub fn insert_barriers(func: &mut Func) {
                 }
                 let was_nil = untouched.write(place);
                 if op == Op::Store && needs_barrier(func, func.arg(value, 1), was_nil) {
-                    func[value].op = Op::StoreBarrier;
+                    (func[value].op, func[value].int) = (Op::StoreBarrier, was_nil.into());
                     func[value].sym = gust_object::Sym::NONE;
                 }
             }

@@ -197,7 +197,9 @@ impl Walker<'_> {
             _ if code.loop_depth > 0 => code.run(Routine::Defer, &[closure]),
             _ => {
                 let ty = code.runtime_type("runtime", name!("_defer"));
-                let record = self.pinned(layout(ty), AllocFlags::empty());
+                // The runtime fills the record in, and itself follows and adjusts its pointers.
+                let words = Ty::array(Ty::I64, layout(ty).size() / WORD);
+                let record = self.pinned(words, AllocFlags::UNINITIALIZED);
                 self.code.write_field(record, ty, name!("fn"), closure);
                 self.code.run(Routine::DeferInFrame, &[record]);
             }

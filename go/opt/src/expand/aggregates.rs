@@ -6,9 +6,10 @@ use gust_ssa::{CallFlags, Home, Op, Shape, Slot, SlotFlags, SlotId, Ty, Value};
 
 use super::{Expander, Repr, Scalars};
 
-/// Up to this size a `Move` tolerates overlap, and a copy word by word can beat the bulk barrier.
+/// Up to this size a `Move` tolerates overlap.
 const SMALL_COPY: u64 = 64;
-const MAX_INLINE_BARRIERS: usize = 2;
+/// Up to this size a copy word by word beats a call with the bulk barrier.
+const MAX_WORDWISE_COPY: u64 = 96;
 
 impl Expander<'_> {
     /// Records that `value` consists of `scalars`.
@@ -227,11 +228,7 @@ impl Expander<'_> {
     }
 
     fn store_with_barrier(&mut self, address: Value, source: Option<Value>, ty: Ty, descriptor: Sym) {
-        let mut pointers = Vec::new();
-        if descriptor == Sym::NONE || ty.size() <= SMALL_COPY {
-            ty.for_each_pointer(0, &mut |offset| pointers.push(offset));
-        }
-        if descriptor != Sym::NONE && !(1..=MAX_INLINE_BARRIERS).contains(&pointers.len()) {
+        if descriptor != Sym::NONE && ty.size() > MAX_WORDWISE_COPY {
             let descriptor = self.out.addr(Ty::PTR, descriptor);
             match source {
                 Some(source) => self.call_runtime(
@@ -247,6 +244,8 @@ impl Expander<'_> {
             };
             return;
         }
+        let mut pointers = Vec::new();
+        ty.for_each_pointer(0, &mut |offset| pointers.push(offset));
         let word = |index: u64| if pointers.binary_search(&(index * 8)).is_ok() { Ty::PTR } else { Ty::I64 };
         let words = Ty::tuple(&(0..ty.size() / 8).map(word).collect::<Vec<_>>());
         let mut scalars = Scalars::new();
