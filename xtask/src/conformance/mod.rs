@@ -4,6 +4,7 @@ mod bootstrap;
 mod broken;
 mod checker;
 mod errors;
+mod foreign;
 mod ledger;
 mod programs;
 mod recipe;
@@ -64,6 +65,12 @@ enum Suite {
     Std,
     /// `cmd/compile`, built by Gust, against the stock one.
     Bootstrap,
+    /// Go's tests of cgo.
+    Cgo,
+    /// Go's tests of the race detector.
+    Race,
+    /// Libraries that use assembly, linknames or C, from `bench/libraries`.
+    Libraries,
 }
 
 /// What a suite needs to run its tests.
@@ -103,6 +110,9 @@ pub fn run(options: Options) -> Result<()> {
             Suite::Errors => with_large_stacks(|| errors::run(&context, &ledger))?,
             Suite::Broken => with_large_stacks(|| broken::run(&context, &ledger))?,
             Suite::Types => with_large_stacks(|| testdata::run(&context, &ledger))?,
+            Suite::Cgo => foreign::cgo(&context, &ledger)?,
+            Suite::Race => foreign::race(&context, &ledger)?,
+            Suite::Libraries => foreign::libraries(&context, &ledger)?,
             Suite::Std => standard::run(&context, &ledger)?,
             Suite::Bootstrap => bootstrap::run(&context, &ledger)?,
         }
