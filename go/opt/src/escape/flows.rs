@@ -1,5 +1,8 @@
 //! Turns instructions into flows between locations.
 
+use std::cell::OnceCell;
+
+use gust_base::HashSet;
 use gust_object::Sym;
 use gust_ssa::{AllocFlags, Allocation, ArgEffects, CallFlags, CallInfo, Func, Op, OpFlags, Value};
 use smallvec::{SmallVec, smallvec};
@@ -22,6 +25,7 @@ pub(super) fn build<'a>(func: &Func, summaries: &dyn Fn(Sym) -> Option<&'a Summa
         loop_depth: 0,
         call_results: SmallVec::new(),
         loop_phis: Vec::new(),
+        passed_closures: OnceCell::new(),
     };
     for block in func.reverse_postorder() {
         flows.loop_depth = func[block].loop_depth;
@@ -43,7 +47,7 @@ pub(super) fn summarised_callee(func: &Func, value: Value) -> Option<Sym> {
     let (callee, given) = match func[value].op {
         Op::Call if !has_known_effects(func, value) => (func[value].sym, func.args(value)),
         Op::CallClosure if func[func.arg(value, 0)].op == Op::MakeClosure => {
-            (func[func.arg(value, 0)].sym, &func.args(value)[1..])
+            (func[func.arg(value, 0)].sym, func.args(value))
         }
         Op::MakeClosure => (func[value].sym, func.args(value).get(1..)?),
         _ => return None,
@@ -71,6 +75,8 @@ struct Flows<'f, 'a> {
     /// The sources of the results of the last call.
     call_results: SmallVec<[Option<Source>; 4]>,
     loop_phis: Vec<(Value, Location)>,
+    /// The closures that are used other than by calling them here.
+    passed_closures: OnceCell<HashSet<Value>>,
 }
 
 impl<'a> Flows<'_, 'a> {
@@ -229,11 +235,23 @@ impl<'a> Flows<'_, 'a> {
             let Input::Capture(index) = leak.input else { continue };
             let target = match leak.sink {
                 Sink::Captured(variable) => self.pointee(captures[variable as usize]),
+                Sink::Result(_) if self.is_only_called(closure) => continue,
                 Sink::Heap | Sink::Result(_) => Graph::HEAP,
             };
             self.flow(target, captures[index as usize], leak.derefs);
         }
         self.source(record)
+    }
+
+    /// Whether every call of the closure is in sight, so that its results can be followed.
+    fn is_only_called(&self, closure: Value) -> bool {
+        let func = self.func;
+        let passed = |&user: &Value| &func.args(user)[usize::from(func[user].op == Op::CallClosure)..];
+        let find = || {
+            let operands = func.blocks.iter().flat_map(|block| &block.insts).flat_map(passed).copied();
+            operands.filter(|&operand| func[operand].op == Op::MakeClosure).collect()
+        };
+        !self.passed_closures.get_or_init(find).contains(&closure)
     }
 
     fn call(&mut self, call: Value) {
@@ -247,8 +265,14 @@ impl<'a> Flows<'_, 'a> {
             return args.iter().for_each(|&arg| self.flow(Graph::HEAP, arg, 0));
         };
         for leak in &summary.leaks {
-            let Input::Param(index) = leak.input else { continue };
-            let Some(&arg) = args.get(index as usize) else { continue };
+            let given = match (leak.input, leak.sink) {
+                (Input::Param(index), _) => args.get(index as usize),
+                (Input::Capture(index), Sink::Result(_)) => {
+                    func.args(func.arg(call, 0)).get(1 + index as usize)
+                }
+                (Input::Capture(_), _) => None,
+            };
+            let Some(&arg) = given else { continue };
             match leak.sink {
                 Sink::Result(result) => self.flow_to_result(result as usize, arg, leak.derefs),
                 Sink::Heap | Sink::Captured(_) => self.flow(Graph::HEAP, arg, leak.derefs),
