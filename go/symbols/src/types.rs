@@ -54,12 +54,29 @@ pub fn map_group(map: TypeId) -> TypeId {
 /// A bit for each word of `ty`, up to its last pointer, lowest bit first.
 pub fn pointer_mask(ty: TypeId) -> Vec<u8> {
     let mut mask = vec![0; ty.pointer_bytes().div_ceil(8 * WORD) as usize];
-    mark_pointers(ty, 0, &mut mask);
+    mark_parts(ty, 0, &mut mask);
     mask
 }
 
 /// Sets the bit of each pointer word of a `ty` that lies at `offset`.
 pub fn mark_pointers(ty: TypeId, offset: u64, mask: &mut [u8]) {
+    static STRUCT_MASKS: Memo = Memo::new();
+    if !(1..=MAX_MASKED_BYTES).contains(&ty.pointer_bytes()) || ty.fields().is_empty() {
+        return mark_parts(ty, offset, mask);
+    }
+    // Remembering these keeps deeply nested structs from being walked once for each level.
+    let own = STRUCT_MASKS.name(ty, || Name::from_bytes(&pointer_mask(ty))).as_bytes();
+    let (start, shift) = ((offset / WORD / 8) as usize, offset / WORD % 8);
+    for (index, &bits) in own.iter().enumerate() {
+        let [low, high] = (u16::from(bits) << shift).to_le_bytes();
+        mask[start + index] |= low;
+        if high != 0 {
+            mask[start + index + 1] |= high;
+        }
+    }
+}
+
+fn mark_parts(ty: TypeId, offset: u64, mask: &mut [u8]) {
     let pointer_bytes = ty.pointer_bytes();
     if pointer_bytes == 0 {
         return;
@@ -79,5 +96,29 @@ pub fn mark_pointers(ty: TypeId, offset: u64, mask: &mut [u8]) {
             let word = (offset + pointer_bytes) / WORD - 1;
             mask[(word / 8) as usize] |= 1 << (word % 8);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gust_base::Name;
+    use gust_types::{Field, TypeId};
+
+    use super::{map_group, pointer_mask};
+
+    #[test]
+    fn a_nested_mask_is_shifted_across_bytes() {
+        let field = |name, ty| Field { name: Name::new(name), pkg: None, ty, embedded: false, tag: None };
+        let inner = TypeId::structure(&[field("S", TypeId::STRING), field("I", TypeId::ANY)]);
+        let outer = TypeId::structure(&[field("N", TypeId::INT.array_of(6)), field("A", inner.array_of(2))]);
+        assert_eq!(pointer_mask(inner), [0b1001]);
+        assert_eq!(pointer_mask(outer), [0b0100_0000, 0b0010_0110]);
+    }
+
+    #[test]
+    fn a_group_pads_an_empty_element_and_points_at_a_large_one() {
+        let group = |elem| map_group(TypeId::map(TypeId::INT64, elem));
+        assert_eq!(group(TypeId::structure(&[])).size(), 8 + 8 * 16);
+        assert_eq!(pointer_mask(group(TypeId::BYTE.array_of(129))), [0b0101_0100, 0b0101_0101, 1]);
     }
 }

@@ -48,10 +48,7 @@ const GROWING: [Shape; 12] = [
         program("type T struct{ n int; s string }\nvar kept []*T", &format!("kept = []*T{{\n{elements}}}"))
     }),
     ("variables", 5000, |n| {
-        program(
-            &(each(n, |i| format!("var v{i} = f(v{})\n", i + 1)) + &format!("var v{n} = 1")),
-            "println(v0)",
-        )
+        program(&(each(n, |i| format!("var v{} = f(v{i})\n", i + 1)) + "var v0 = 1"), "println(v0)")
     }),
     ("types", 2000, |n| {
         let declare = |i| {

@@ -12,8 +12,13 @@ use crate::{process, toolchain};
 
 const LIMIT: Duration = Duration::from_secs(1800);
 
-const CGO_PACKAGES: [&str; 5] =
-    ["cmd/cgo/internal/test", "cmd/cgo/internal/testtls", "cmd/cgo/internal/testnocgo", "os/user", "runtime/cgo"];
+const CGO_PACKAGES: [&str; 5] = [
+    "cmd/cgo/internal/test",
+    "cmd/cgo/internal/testtls",
+    "cmd/cgo/internal/testnocgo",
+    "os/user",
+    "runtime/cgo",
+];
 
 /// What `bench/libraries` requires. `jsoniter` is there for `reflect2`, which has no tests of its own.
 const LIBRARIES: [&str; 10] = [
@@ -31,7 +36,11 @@ const LIBRARIES: [&str; 10] = [
 
 fn test_command(context: &Context, dir: &Path) -> Command {
     let mut command = context.gust("test");
-    command.args(["-count=1", "-vet=off"]).current_dir(dir).env("CGO_ENABLED", "1").envs(context.test_variables());
+    command
+        .args(["-count=1", "-vet=off"])
+        .current_dir(dir)
+        .env("CGO_ENABLED", "1")
+        .envs(context.test_variables());
     command
 }
 
@@ -42,7 +51,8 @@ fn test_packages(context: &Context, ledger: &Ledger, dir: &Path, packages: Vec<&
         return Ok(());
     }
     let output = process::run(test_command(context, dir).arg("-short").args(&packages), LIMIT)?.output;
-    let passed: Vec<_> = output.lines().filter_map(|line| line.strip_prefix("ok ")?.split_whitespace().next()).collect();
+    let passed: Vec<_> =
+        output.lines().filter_map(|line| line.strip_prefix("ok ")?.split_whitespace().next()).collect();
     let verdict = |package| if passed.contains(&package) { Ok(()) } else { Err(output.clone()) };
     packages.into_iter().try_for_each(|package| ledger.record(package, verdict(package)))
 }
@@ -54,7 +64,8 @@ pub(super) fn cgo(context: &Context, ledger: &Ledger) -> Result<()> {
 pub(super) fn libraries(context: &Context, ledger: &Ledger) -> Result<()> {
     let dir = toolchain::repository().join("bench/libraries");
     let template = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}";
-    let listing = process::stdout(Command::new("go").args(["list", "-f", template]).args(LIBRARIES).current_dir(&dir))?;
+    let listing =
+        process::stdout(Command::new("go").args(["list", "-f", template]).args(LIBRARIES).current_dir(&dir))?;
     test_packages(context, ledger, &dir, listing.lines().collect())
 }
 
@@ -68,9 +79,13 @@ pub(super) fn race(context: &Context, ledger: &Ledger) -> Result<()> {
     files.sort();
     let mut command = test_command(context, &dir);
     // With one thread, the races happen in the same way every time.
-    command.args(["-race", "-v", "-cpu=1"]).args(files).env("GORACE", "suppress_equal_stacks=0 suppress_equal_addresses=0");
+    command
+        .args(["-race", "-v", "-cpu=1"])
+        .args(files)
+        .env("GORACE", "suppress_equal_stacks=0 suppress_equal_addresses=0");
     let output = process::run(&mut command, LIMIT)?.output;
-    let tests: Vec<_> = output.split("=== RUN   Test").skip(1).filter_map(|part| part.split_once('\n')).collect();
+    let tests: Vec<_> =
+        output.split("=== RUN   Test").skip(1).filter_map(|part| part.split_once('\n')).collect();
     anyhow::ensure!(!tests.is_empty(), "no test of the race detector ran:\n{output}");
     let tests = ledger.select(&context.options, tests, |(name, _)| name);
     let mut ran = tests.into_iter().filter(|(_, log)| !log.contains("--- SKIP"));
