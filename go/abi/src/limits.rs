@@ -16,5 +16,3 @@ pub const MAX_TYPE_BYTES: u64 = 1 << 50;
 pub const MAX_SYMBOL_BYTES: u64 = 2_000_000_000;
 /// The most that a function may cost and still be inlined.
 pub const INLINE_BUDGET: u32 = 80;
-/// The number of one-byte counters in a program that is built for fuzzing.
-pub const FUZZ_COUNTERS: u64 = 1 << 15;

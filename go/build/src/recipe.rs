@@ -262,6 +262,5 @@ wire! { Writer<'_>, Reader;
         22 => Zeros(size),
         23 => DebugType(ty),
         24 => DebugVariable(obj),
-        25 => FuzzCounters(size),
     }
 }

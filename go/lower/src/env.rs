@@ -13,8 +13,6 @@ pub struct Options {
     pub no_inlining: bool,
     /// The program is built with `-race`.
     pub race: bool,
-    /// The program is built for fuzzing.
-    pub fuzz: bool,
 }
 
 /// The build that a function is lowered for.

@@ -6,8 +6,8 @@
 mod emit;
 mod env;
 mod generated;
-mod instrument;
 mod layout;
+mod race;
 
 mod routines;
 mod walk;
@@ -18,8 +18,8 @@ use gust_ssa::Func;
 use gust_symbols::Item;
 
 pub use env::{Env, Options};
-pub use instrument::instrument;
 pub use layout::layout;
+pub use race::finish_race_instrumentation;
 
 /// Lowers the function `root`. It comes first in the result, and its closures follow.
 ///

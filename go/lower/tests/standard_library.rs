@@ -114,7 +114,7 @@ fn lower_all(options: Options) -> (usize, Vec<String>) {
 
 #[test]
 fn every_function_verifies() {
-    let debugging = Options { no_optimize: true, no_inlining: true, race: true, fuzz: true };
+    let debugging = Options { no_optimize: true, no_inlining: true, race: true };
     for options in [Options::default(), debugging] {
         let thread = std::thread::Builder::new().stack_size(256 << 20).spawn(move || lower_all(options));
         let (count, faults) = thread.unwrap().join().unwrap();

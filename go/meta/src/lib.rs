@@ -38,7 +38,6 @@ pub fn blobs(sym: Sym) -> Vec<(Sym, Blob)> {
         Item::SizedFuncValue { function, size } => {
             record.address(function).word(size).finish(sym, Section::ReadOnly)
         }
-        Item::FuzzCounters(size) => Blob { size, ..record.finish(sym, Section::Data) },
         Item::MaskSlot(_) => record.word(0).finish(sym, Section::Data),
         Item::Zeros(size) => Blob { size, ..record.finish(sym, Section::ReadOnly) },
         Item::Constant(data) => {

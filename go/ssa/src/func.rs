@@ -106,8 +106,6 @@ bitflags::bitflags! {
         const FIPS = 1 << 11;
         /// `-l`: nothing is inlined into it.
         const NO_INLINING = 1 << 12;
-        /// Counts the outcomes of its branches, for the fuzzer.
-        const COUNTS_BRANCHES = 1 << 13;
     }
 }
 

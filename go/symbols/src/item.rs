@@ -101,8 +101,6 @@ pub enum Item {
     Constant(DataId),
     /// This many read-only zero bytes.
     Zeros(u64),
-    /// The table of this many counters that guides the fuzzer.
-    FuzzCounters(u64),
     /// What debuggers are told of a type.
     DebugType(TypeId),
     /// What debuggers are told of a package-level variable.

@@ -72,7 +72,6 @@ fn item_name(item: Item) -> Name {
         Item::Constant(data) => data.link_name(),
         Item::DebugType(ty) => of_type("go:info.", ty),
         Item::DebugVariable(obj) => join(&[b"go:info.var.", declared_name(obj, TypeList::EMPTY).as_bytes()]),
-        Item::FuzzCounters(_) => name!("go:fuzzCounters"),
         Item::Zeros(size) => Name::new(&format!("go:zeros.{size}")),
     }
 }

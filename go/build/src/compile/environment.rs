@@ -22,7 +22,6 @@ impl gust_lower::Env for Build {
             no_optimize: flags.no_optimize,
             no_inlining: flags.no_inline,
             race: self.graph.config.race,
-            fuzz: self.graph.config.fuzz,
         }
     }
 

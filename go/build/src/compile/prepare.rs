@@ -120,7 +120,9 @@ impl Build {
         let recorder = Recorder { build: self, questions: RefCell::default() };
         let mut func = inline(self.lowered(unit)?.take(), self.live_item(unit)?.0, &recorder);
         gust_opt::simplify_high(&mut func);
-        gust_lower::instrument(&mut func, self.graph.config.race);
+        if self.graph.config.race {
+            gust_lower::finish_race_instrumentation(&mut func);
+        }
         if unit.home.get().is_some_and(|&home| self.flags(home).counts_edges) {
             super::edges::count_edges(&mut func);
         }

@@ -64,7 +64,6 @@ pub(crate) fn base_key(graph: &Graph, may_move_stack: bool) -> Key {
         None => hasher.add_debug((std::time::SystemTime::now(), std::process::id())),
     };
     let config = &graph.config;
-    hasher.add_debug(config.fuzz);
     hasher.add_debug((config.race, config.trimpath, config.amd64_level, &config.experiments, may_move_stack));
     hasher.add(&graph.toolchain.version).add_debug(std::env::var_os("GUSTDEBUG")).finish()
 }

@@ -10,7 +10,7 @@ use gust_ssa::{Func, FuncFlags};
 use gust_symbols::{Item, link_name};
 
 use crate::emit::Emitter;
-use crate::instrument::race::watches_package;
+use crate::race::watches_package;
 use crate::{Env, Options};
 
 /// The body of `sym`, which is `item`.

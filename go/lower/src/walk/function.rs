@@ -14,9 +14,8 @@ use super::lines::recorded_path;
 use super::{Walker, package_of};
 use crate::Env;
 use crate::emit::{Emitter, Place, Values};
-use crate::instrument::fuzz::counts_package;
-use crate::instrument::race::watches_package;
 use crate::layout::layout;
+use crate::race::watches_package;
 
 /// What a function literal adds to the cost of inlining the function around it.
 const CLOSURE_COST: u32 = 15;
@@ -89,7 +88,6 @@ pub(super) fn start_function(env: &dyn Env, package: PkgId, name: Name, pos: Pos
     code.func.flags.set(FuncFlags::NO_OPTIMIZE, options.no_optimize);
     code.func.flags.set(FuncFlags::NO_INLINING, options.no_inlining);
     code.func.flags.set(FuncFlags::NO_RACE, options.race && !watches_package(path));
-    code.func.flags.set(FuncFlags::COUNTS_BRANCHES, options.fuzz && counts_package(path));
     code.inlinable = !options.no_inlining;
     code
 }

@@ -1,16 +1,14 @@
 //! Expressions that denote a place: variables, fields, elements and what pointers point at.
 
-use gust_abi::limits::FUZZ_COUNTERS;
 use gust_base::name;
-use gust_ssa::{Op, Ty, Value};
-use gust_symbols::{Item, variable};
+use gust_ssa::{Ty, Value};
+use gust_symbols::variable;
 use gust_syntax::{Node, NodeId, UnaryOp};
 use gust_types::{Meaning, ObjKind, SelectionKind, TypeKind};
 
 use super::Walker;
 use super::expr::is_map;
 use crate::emit::{Place, Typed, key_and_elem};
-use crate::instrument::fuzz::table_bound;
 use crate::layout::layout;
 
 impl Walker<'_> {
@@ -51,11 +49,7 @@ impl Walker<'_> {
     pub(super) fn locate(&mut self, node: NodeId) -> Place {
         self.code.cost += 1;
         if let Meaning::Object(obj) = self.body.meaning(node) {
-            let (sym, offset) = match table_bound(obj, self.code.options.fuzz) {
-                Some(offset) => (Item::FuzzCounters(FUZZ_COUNTERS).sym(), offset),
-                None => (variable(obj), 0),
-            };
-            return Place::Memory(self.code.inst(Op::Addr, Ty::PTR, offset as i64, sym, &[]));
+            return Place::Memory(self.code.addr(Ty::PTR, variable(obj)));
         }
         match self.file[node] {
             Node::Selector { x, .. } => {

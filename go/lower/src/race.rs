@@ -16,7 +16,8 @@ pub(crate) fn watches_package(path: &str) -> bool {
         && (!is_runtime(path) || path == "internal/bytealg")
 }
 
-pub(super) fn finish(func: &mut Func) {
+/// Completes a function of a program that is built with `-race`, once its calls have been inlined.
+pub fn finish_race_instrumentation(func: &mut Func) {
     let has_calls =
         func.blocks.iter().flat_map(|block| &block.insts).any(|&value| func[value].op.is(OpFlags::CALL));
     if !func.flags.contains(FuncFlags::NO_RACE) {
