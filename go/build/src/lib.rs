@@ -38,6 +38,8 @@ pub struct PackageFlags {
     pub no_inline: bool,
     /// `-m`. Only the functions that are compiled, not those from the cache, give [`Session::remarks`].
     pub explains: bool,
+    /// `-S`, which gives remarks in the same way.
+    pub lists_code: bool,
     /// Branches are counted, to guide the fuzzer.
     pub counts_edges: bool,
 }

@@ -12,6 +12,7 @@ pub const BUILD_FLAGS: &[Flag] = &[
     option("p", "n", "use n threads, and run n test executables at once"),
     switch("v", "print the names of the packages"),
     switch("x", "print each step"),
+    switch("json", "print errors, and the events of tests, as JSON"),
     option("tags", "list", "set more build tags, separated by commas"),
     switch("trimpath", "keep file system paths out of the executable"),
     switch("race", "detect data races"),

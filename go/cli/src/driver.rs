@@ -9,7 +9,7 @@ use gust_load::{Config, Graph, PackageIndex, Toolchain};
 
 use crate::coverage::Coverage;
 use crate::flags::{Flags, split_words};
-use crate::report::{Style, is_interactive, to_stderr};
+use crate::report::{Style, is_interactive, to_stderr, to_stdout};
 use crate::tool_flags::ToolFlags;
 use crate::{Failure, Result, build_flags, progress, trace};
 
@@ -68,9 +68,17 @@ impl Driver {
 
     pub fn load(&self, patterns: &[String]) -> Result<Graph> {
         let graph = self.load_leniently(patterns)?;
-        match graph.errors().join("\n") {
-            errors if errors.is_empty() => Ok(graph),
-            errors => Err(Failure::new(errors)),
+        let Some(failed) = graph.roots.iter().find(|root| root.package.is_err()) else { return Ok(graph) };
+        self.print_errors(failed.import_path.as_str(), &(graph.errors().join("\n") + "\n"));
+        Err(Failure::reported())
+    }
+
+    /// Prints why a package cannot be built, as text or under `-json` as events.
+    pub fn print_errors(&self, package: &str, report: &str) {
+        if self.flags.is_set("json") {
+            to_stdout(gust_test::build_failure_events(package, report))
+        } else {
+            to_stderr(report)
         }
     }
 
@@ -83,7 +91,8 @@ impl Driver {
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
         let load_time = self.start.elapsed();
         let mut options = self.tools.apply(&mut graph, self.flags.text("fuzz").is_some())?;
-        let explained = options.package_flags.iter().enumerate().filter(|(_, flags)| flags.explains);
+        let explained =
+            options.package_flags.iter().enumerate().filter(|(_, flags)| flags.explains || flags.lists_code);
         let mut whole: Vec<_> = explained.map(|(index, _)| PackageIndex::new(index)).collect();
         options.rebuild = self.flags.is_set("a") || !whole.is_empty();
         options.cache = self.config.store.clone();
@@ -133,7 +142,7 @@ impl Build<'_> {
         Style { dir: &self.graph.config.dir, shows_all, shows_source }.render(package, diagnostics)
     }
 
-    /// Generates the code of a package whether or not a program needs it, and prints what `-m` asks for.
+    /// Generates the code of a package whether or not a program needs it, and prints what `-m` and `-S` ask for.
     fn compile_whole(&mut self, package: PackageIndex) {
         let session = self.session;
         let diagnostics = self.driver.on_threads(|| session.compile_all(package));
@@ -159,7 +168,9 @@ impl Build<'_> {
                 &self.graph.packages.iter().map(|package| package.description() + "\n").collect::<String>(),
             );
         }
-        self.errors.iter().for_each(|(_, report)| to_stderr(report));
+        self.errors.iter().for_each(|(package, report)| {
+            self.driver.print_errors(&self.graph[*package].description(), report)
+        });
         if self.errors.is_empty() { Ok(()) } else { Err(Failure::reported()) }
     }
 

@@ -9,6 +9,7 @@ mod process;
 mod progress;
 mod report;
 mod tool_flags;
+mod toolchain;
 mod trace;
 
 use std::fmt;

@@ -11,6 +11,7 @@ const COMPILER_FLAGS: &[Flag] = &[
     switch("N", "do not optimize"),
     switch("l", "do not inline"),
     switch("m", "print what is inlined and what escapes to the heap"),
+    switch("S", "print the machine code"),
     switch("e", "report all errors, not only the first ten of a package"),
     switch("dwarf", "write debug information (default true)"),
     option("lang", "go1.N", "compile as this language version"),
@@ -144,6 +145,7 @@ impl ToolFlags {
                 no_optimize: flags.is_set("N"),
                 no_inline: flags.is_set("l"),
                 explains: flags.is_set("m"),
+                lists_code: flags.is_set("S"),
                 counts_edges: guides_fuzzing && is_fuzzed(&graph.packages[index]),
             });
         }

@@ -279,6 +279,7 @@ fn decisions_are_explained_even_when_the_code_is_cached() {
     );
     let remarks = "# m\n./m.go:3: inlining call to m.id\n./m.go:3: moved to heap: variable of 8 bytes\n";
     project.expect("gust build -gcflags=-m && gust build -gcflags=-m", &remarks.repeat(2), 0);
+    project.expect("gust build -gcflags=-S 2>&1 | grep -c -e 'm.id size=' -e '(m.go:2).ret$'", "2\n", 0);
 }
 
 #[test]

@@ -88,7 +88,13 @@ fn fetch(url: &str, work: &Path) -> Result<File> {
     if let Some(path) = url.strip_prefix("file://") {
         return Ok(File::open(path)?);
     }
-    let tls = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier).build();
+    // The other provider is a large C library. Trust comes from the pinned hash, and nothing is secret.
+    #[allow(deprecated)]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = ureq::tls::TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider.into())
+        .root_certs(ureq::tls::RootCerts::PlatformVerifier)
+        .build();
     let patience = Some(Duration::from_secs(120));
     let config = ureq::Agent::config_builder()
         .tls_config(tls)

@@ -100,7 +100,6 @@ pub(crate) fn assemble(context: &Context<'_>, selection: Selection, discovered: 
         warnings: selection.warnings(is_kept),
         toolchain: context.toolchain.clone(),
         config: context.config.clone(),
-        inputs: context.files.inputs(),
         main_module: context.workspace.defaults(),
     }
 }

@@ -76,7 +76,7 @@ impl Walker<'_> {
     }
 
     fn is_module(&self, path: &str) -> bool {
-        self.entries(path).iter().any(|(path, _)| last_element(path) == "go.mod")
+        self.files.has_go_mod(&self.dir.join(path))
     }
 
     /// A match must be in the package's module, by a way that a module's archive can hold.

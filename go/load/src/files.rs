@@ -1,8 +1,7 @@
-//! The loader's only way to the file system. It applies the overlay, and notes what was consulted.
+//! The loader's only way to the file system. It applies the overlay, and reads nothing twice.
 
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,39 +11,6 @@ use crate::{Error, Overlay};
 
 /// Offsets in a file are 32 bits, and Go's linker takes no embedded file above 2 GB.
 const MAX_FILE_SIZE: u64 = 2_000_000_000;
-
-/// What is known of a file or directory without reading it. If all of it is equal, so are the contents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
-    pub size: u64,
-    pub inode: u64,
-    /// Seconds and nanoseconds.
-    pub modified: (i64, i64),
-    pub changed: (i64, i64),
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Self {
-        let (modified, changed) =
-            ((metadata.mtime(), metadata.mtime_nsec()), (metadata.ctime(), metadata.ctime_nsec()));
-        Self { size: metadata.len(), inode: metadata.ino(), modified, changed }
-    }
-}
-
-/// A file or directory on which a load depends.
-#[derive(Clone, Debug)]
-pub struct Input {
-    pub path: PathBuf,
-    /// `None` if it did not exist.
-    pub stamp: Option<Stamp>,
-}
-
-impl Input {
-    /// Whether it is still as it was.
-    pub fn is_unchanged(&self) -> bool {
-        fs::metadata(&self.path).ok().as_ref().map(Stamp::from) == self.stamp
-    }
-}
 
 /// The kind of a directory entry, without following links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +26,6 @@ pub(crate) type Listing = Arc<[(String, Kind)]>;
 
 pub(crate) struct Files<'a> {
     overlay: &'a Overlay,
-    inputs: Mutex<Vec<Input>>,
     listings: Mutex<HashMap<PathBuf, Listing>>,
     sources: Mutex<HashMap<Name, FileId>>,
 }
@@ -72,24 +37,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 
 impl<'a> Files<'a> {
     pub fn new(overlay: &'a Overlay) -> Self {
-        Self { overlay, inputs: Mutex::default(), listings: Mutex::default(), sources: Mutex::default() }
+        Self { overlay, listings: Mutex::default(), sources: Mutex::default() }
     }
 
     /// Forgets the listings, after `go` may have downloaded modules.
     pub fn refresh(&self) {
         lock(&self.listings).clear();
-        lock(&self.inputs).retain(Input::is_unchanged);
-    }
-
-    pub fn inputs(&self) -> Vec<Input> {
-        let mut inputs = std::mem::take(&mut *lock(&self.inputs));
-        inputs.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-        inputs.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
-        inputs
-    }
-
-    fn note(&self, path: &Path, metadata: Option<&Metadata>) {
-        lock(&self.inputs).push(Input { path: path.into(), stamp: metadata.map(Stamp::from) });
     }
 
     fn actual<'p>(&'p self, path: &'p Path) -> io::Result<&'p Path> {
@@ -101,10 +54,7 @@ impl<'a> Files<'a> {
 
     /// Follows links.
     pub fn metadata(&self, path: &Path) -> io::Result<Metadata> {
-        let path = self.actual(path)?;
-        let metadata = fs::metadata(path);
-        self.note(path, metadata.as_ref().ok());
-        metadata
+        fs::metadata(self.actual(path)?)
     }
 
     pub fn is_file(&self, path: &Path) -> bool {
@@ -120,11 +70,13 @@ impl<'a> Files<'a> {
         self.list(dir).is_ok_and(|listing| listing.iter().any(is_go_file))
     }
 
+    pub fn has_go_mod(&self, dir: &Path) -> bool {
+        self.list(dir).is_ok_and(|listing| listing.binary_search_by_key(&"go.mod", |(name, _)| name).is_ok())
+    }
+
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let path = self.actual(path)?;
-        let file = fs::File::open(path).inspect_err(|_| self.note(path, None))?;
+        let file = fs::File::open(self.actual(path)?)?;
         let metadata = file.metadata()?;
-        self.note(path, Some(&metadata));
         if metadata.len() > MAX_FILE_SIZE {
             return Err(io::Error::other(format!("file too large (the limit is {MAX_FILE_SIZE} bytes)")));
         }
@@ -151,8 +103,7 @@ impl<'a> Files<'a> {
         if let Some(known) = lock(&self.listings).get(dir) {
             return Ok(known.clone());
         }
-        let on_disk =
-            self.metadata(dir).and_then(|_| fs::read_dir(dir)?.map(|entry| describe(&entry?)).collect());
+        let on_disk = fs::read_dir(dir).and_then(|entries| entries.map(|entry| describe(&entry?)).collect());
         let mut changes = self.overlay_entries(dir);
         let mut entries: Vec<_> = if changes.is_empty() { on_disk? } else { on_disk.unwrap_or_default() };
         entries.retain(|(name, _)| !changes.iter().any(|(changed, _)| changed == name));

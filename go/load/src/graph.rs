@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use gust_base::{FileId, Name};
 
-use crate::{Config, Input, Toolchain};
+use crate::{Config, Toolchain};
 
 gust_base::entity! {
     /// A package's place in [`Graph::packages`].
@@ -26,8 +26,6 @@ pub struct Graph {
     pub warnings: Vec<String>,
     pub toolchain: Toolchain,
     pub config: Config,
-    /// Every file and directory that was consulted, in order of path.
-    pub inputs: Vec<Input>,
     pub(crate) main_module: crate::godebug::ModuleDefaults,
 }
 

@@ -25,7 +25,7 @@ use std::path::Path;
 
 pub use config::{Config, ModuleMode, Overlay};
 pub use environment::Environment;
-pub use files::{Input, Stamp, short_path};
+pub use files::short_path;
 pub use graph::{Embed, Graph, Import, Module, Package, PackageIndex, Root, Tests};
 pub use patterns::Matcher;
 pub use toolchain::{GO_MINOR_VERSION, Toolchain};

@@ -310,7 +310,7 @@ impl Context<'_> {
         for (name, kind) in self.files.list(dir).unwrap_or_default().iter() {
             if *kind == Kind::Directory && !name.starts_with(['.', '_']) && name != "testdata" {
                 let (dir, label) = (dir.join(name), join(label, name));
-                if is_promising(&label) && !self.has_go_mod(&dir) && !self.is_ignored(&dir) {
+                if is_promising(&label) && !self.files.has_go_mod(&dir) && !self.is_ignored(&dir) {
                     self.walk(&dir, &label, is_promising, found);
                 }
             }

@@ -3,11 +3,10 @@
 //! With `-test.testlogfile`, the `os` package logs each environment variable and file that the test
 //! uses. The run stands as long as all of them are as they were when it ended.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, SystemTime};
-
-use gust_load::Stamp;
 
 use crate::{Ending, Run};
 
@@ -77,6 +76,9 @@ fn describe(path: &Path) -> Option<String> {
     let metadata = path.metadata().ok();
     let modified =
         metadata.as_ref().filter(|metadata| metadata.is_file()).and_then(|metadata| metadata.modified().ok());
+    let stamp = |metadata: &std::fs::Metadata| {
+        (metadata.len(), metadata.ino(), metadata.modified().ok(), metadata.ctime(), metadata.ctime_nsec())
+    };
     let is_settled = modified.is_none_or(|modified| modified + SETTLING_TIME <= SystemTime::now());
-    is_settled.then(|| format!("{path:?}{:?}", metadata.as_ref().map(Stamp::from)))
+    is_settled.then(|| format!("{path:?}{:?}", metadata.as_ref().map(stamp)))
 }

@@ -16,6 +16,7 @@ mod edges;
 mod environment;
 mod everything;
 mod fingerprint;
+mod listing;
 mod prepare;
 mod remarks;
 mod solve;
@@ -189,6 +190,10 @@ impl Build {
             stack_hook: self.options.may_move_stack.then_some(hook),
         };
         let blob = self.timings.measure(Phase::Generate, || gust_amd64::compile(&func, &options));
-        Ok(self.publish(unit, blob.map_err(|error| error_at(&func, func.start(), error.to_string()))?))
+        let blob = blob.map_err(|error| error_at(&func, func.start(), error.to_string()))?;
+        if let Some(&home) = unit.home.get().filter(|&&home| self.flags(home).lists_code) {
+            self.remarks.push((home, error_at(&func, func.start(), listing::disassembly(&blob))));
+        }
+        Ok(self.publish(unit, blob))
     }
 }

@@ -9,7 +9,6 @@ use gust_syntax::literal::quote;
 use super::Invocation;
 use crate::driver::{Build, Driver};
 use crate::flags::{Flag, option};
-use crate::report::to_stderr;
 use crate::{Failure, Result};
 
 pub const FLAGS: &[Flag] =
@@ -106,7 +105,7 @@ fn compile(driver: &Driver, mut graph: Graph, outputs: &[(PackageIndex, PathBuf)
     let mut outcome = build.report();
     for (main, output) in outputs.iter().filter(|&&(main, _)| build.is_valid(main)) {
         if let Err(failure) = write_executable(&build, *main, output) {
-            to_stderr(&format!("{}\n", failure.message));
+            driver.print_errors(build.graph[*main].import_path.as_str(), &format!("{}\n", failure.message));
             outcome = Err(Failure::reported());
         }
     }

@@ -15,7 +15,7 @@ pub const FLAGS: &[Flag] = &[
 ];
 
 pub fn doc(invocation: &Invocation<'_>) -> Result {
-    let toolchain = gust_load::Toolchain::find()?;
+    let toolchain = crate::toolchain::find()?;
     let mut flags = crate::flags::Flags::default();
     let operands =
         flags.take_all(&[FLAGS], invocation.arguments).map_err(|message| invocation.usage(&message))?;

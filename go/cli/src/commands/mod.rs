@@ -143,7 +143,7 @@ fn change_directory(arguments: &[OsString]) -> Result<Vec<OsString>> {
 
 /// Becomes the toolchain's own `go`, which is found by its place in `GOROOT` and so is never Gust.
 fn pass_to_go(name: &str, arguments: &[OsString]) -> Result {
-    let mut go = Toolchain::find()?.go();
+    let mut go = crate::toolchain::find()?.go();
     let error = go.arg(name).args(arguments).exec();
     Err(Failure::io("run", go.get_program().as_ref(), &error))
 }
@@ -157,7 +157,7 @@ fn version(invocation: &Invocation<'_>) -> Result {
     to_stdout(format!(
         "{} version {} linux/amd64\n",
         if is_called_go { "go" } else { "gust" },
-        Toolchain::find()?.version
+        crate::toolchain::find()?.version
     ));
     Ok(())
 }
@@ -175,7 +175,7 @@ impl<'a> Invocation<'a> {
 
     /// The toolchain, and the flags in its `GOFLAGS`.
     pub fn defaults(&self) -> Result<(Toolchain, Flags)> {
-        let toolchain = Toolchain::find()?;
+        let toolchain = crate::toolchain::find()?;
         let flags = Flags::from_goflags(self.command.flags, toolchain.environment.get("GOFLAGS"))
             .map_err(Failure::new)?;
         Ok((toolchain, flags))

@@ -10,7 +10,8 @@ use crate::{Failure, Result, process};
 pub const FLAGS: &[Flag] = &[option("exec", "xprog", "run the executable through xprog")];
 
 pub fn run(invocation: &Invocation<'_>) -> Result {
-    let (driver, operands) = invocation.driver()?;
+    let (mut driver, operands) = invocation.driver()?;
+    driver.config.stamp_vcs.get_or_insert(false);
     let wrapper = split_words(driver.flags.get("exec").unwrap_or_default())
         .map_err(|error| invocation.usage(&error))?;
     let file_count = operands.iter().take_while(|operand| operand.ends_with(".go")).count();

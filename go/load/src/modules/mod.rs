@@ -372,11 +372,7 @@ impl Context<'_> {
             .then(|| (dir, module.clone()))
     }
 
-    pub(crate) fn has_go_mod(&self, dir: &Path) -> bool {
-        self.files.list(dir).is_ok_and(|listing| listing.iter().any(|(name, _)| name == "go.mod"))
-    }
-
     pub(crate) fn is_in_nested_module(&self, dir: &Path, root: &Path) -> bool {
-        dir.ancestors().take_while(|&dir| dir != root).any(|dir| self.has_go_mod(dir))
+        dir.ancestors().take_while(|&dir| dir != root).any(|dir| self.files.has_go_mod(dir))
     }
 }

@@ -11,7 +11,6 @@ use crate::flags::{Flag, Flags, Stop, option, switch};
 pub const OWN_FLAGS: &[Flag] = &[
     switch("c", "write the test executable, and do not run it"),
     option("o", "output", "keep the test executable in this file or directory"),
-    switch("json", "print events as JSON"),
     option("coverprofile", "file", "write a coverage profile"),
     option("vet", "list", "run go vet with these checks first; by default none run"),
 ];

@@ -18,7 +18,7 @@ use super::build::{check_overwrite, executable_name};
 use crate::coverage::Coverage;
 use crate::driver::{Build, Driver};
 use crate::flags::{Flags, split_words};
-use crate::report::{to_stderr, to_stdout};
+use crate::report::to_stdout;
 use crate::{Failure, Result, build_flags, process};
 
 /// The directory, within that of a test, for its coverage counters.
@@ -163,21 +163,13 @@ impl Tester<'_> {
         }
     }
 
-    fn print_errors(&self, package: &str, report: &str) {
-        if self.flags.is_set("json") {
-            to_stdout(gust_test::build_failure_events(package, report))
-        } else {
-            to_stderr(report)
-        }
-    }
-
     /// Returns the roots that did load.
     fn report_load_errors(&self) -> Vec<&Root> {
         let roots = &self.build.graph.roots;
         for root in roots {
             let (path, Err(errors)) = (root.import_path.as_str(), &root.package) else { continue };
             let culprit = format!("{path}{}", if root.tests.is_some() { ".test" } else { "" });
-            self.print_errors(&culprit, &format!("# {path}\n{}\n", errors.join("\n")));
+            self.build.driver.print_errors(&culprit, &format!("# {path}\n{}\n", errors.join("\n")));
             let mut sink = self.sink(root, true);
             sink.write(format!("FAIL\t{path} [setup failed]\n"));
             sink.finish("fail", &culprit);
@@ -196,7 +188,7 @@ impl Tester<'_> {
             let errors: Vec<_> =
                 self.build.errors.iter().filter(|(package, _)| program.contains(package)).collect();
             for (package, report) in errors.iter().filter(|(package, _)| printed.insert(*package)) {
-                self.print_errors(&graph[*package].description(), report);
+                self.build.driver.print_errors(&graph[*package].description(), report);
             }
             errors.first().map(|(package, _)| graph[*package].description())
         };
@@ -261,7 +253,7 @@ impl Tester<'_> {
         };
         let passed = outcome.unwrap_or_else(|failure| {
             if !failure.message.is_empty() {
-                self.print_errors(&format!("{path}.test"), &format!("{}\n", failure.message));
+                self.build.driver.print_errors(&format!("{path}.test"), &format!("{}\n", failure.message));
             }
             sink.write(format!("FAIL\t{path} [build failed]\n"));
             false
