@@ -238,7 +238,7 @@ impl Workspace {
             .as_ref()
             .and_then(|store| store.get(self.question_key(toolchain, config, files, patterns)));
         output
-            .and_then(|output| ask::parse(config, &output).ok())
+            .and_then(|output| ask::parse(config, output).ok())
             .map_or(Dependencies::Unknown, Dependencies::Remembered)
     }
 

@@ -293,7 +293,7 @@ impl Tester<'_> {
             || ["list", "bench", "fuzz"].iter().any(|name| flags.text(name).is_some());
         let record = Record { dir: &package.dir, root: self.input_root(package) };
         let cache = self.build.driver.config.store.as_ref().zip(self.result_key(package, executable));
-        let cached = cache.as_ref().and_then(|(store, key)| record.decode(&store.get(*key)?));
+        let cached = cache.as_ref().and_then(|(store, key)| record.decode(store.get(*key)?));
         let is_cached = cached.is_some();
         let log = work.join("testlog.txt");
         let run = match cached {
