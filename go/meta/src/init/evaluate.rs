@@ -240,6 +240,8 @@ impl Evaluator<'_> {
             (Meaning::Selection, Node::Selector { x, .. }) => {
                 let member =
                     body.selection(value.node).filter(|it| it.kind == SelectionKind::MethodExpr)?.member;
+                // Only code can say that it keeps methods for reflection.
+                symbols::reflection_need(&member, None).is_none().then_some(())?;
                 let receiver = value.scope.at(x).ty();
                 Some(symbols::method(receiver, &receiver.lookup(member.name, member.pkg).ok()?))
             }
