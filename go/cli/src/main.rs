@@ -56,13 +56,17 @@ impl From<gust_load::Error> for Failure {
 /// Asks the allocator for ordinary pages. A build is too short to repay huge ones, and a virtual machine
 /// has often handed exactly those back to its host: on one, they tripled the kernel's time in a rebuild.
 /// The allocator's own switch for this would also apply to every program that Gust starts.
-fn prefer_small_pages() {
+extern "C" fn prefer_small_pages() {
     // SAFETY: the option is one that the library declares, and no other thread exists yet.
     unsafe { libmimalloc_sys::mi_option_disable(libmimalloc_sys::mi_option_allow_thp) };
 }
 
+/// Rust allocates before `main`, and the first allocation decides.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = prefer_small_pages;
+
 fn main() {
-    prefer_small_pages();
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
     let status = commands::dispatch(&arguments).map_or_else(
         |failure| {

@@ -35,8 +35,6 @@ pub struct Config {
     pub tags: Vec<String>,
     pub cgo: bool,
     pub race: bool,
-    /// Whether code counts its branches, for `test -fuzz`.
-    pub fuzz: bool,
     pub trimpath: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u32,
@@ -88,7 +86,6 @@ impl Config {
             tags: Vec::new(),
             cgo,
             race: false,
-            fuzz: false,
             trimpath: false,
             amd64_level: level.ok_or_else(|| Error::go("invalid GOAMD64: must be v1, v2, v3, v4"))? as u32
                 + 1,

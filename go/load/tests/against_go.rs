@@ -134,6 +134,64 @@ fn replacements_workspaces_and_vendor_directories() {
     assert_same_packages(root.path(), "./app/... ./lib/...");
 }
 
+#[test]
+fn a_checkout_gives_the_main_module_its_version() {
+    let root = project(
+        "\n-- go.mod --\nmodule example.com/m/v2\ngo 1.26\n-- main.go --\npackage main\nfunc main() {}",
+    );
+    let toolchain = Toolchain::find().unwrap();
+    let config = Config { cgo: false, ..Config::new(&toolchain, root.path()).unwrap() };
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m change";
+    for step in [
+        &format!("git init -q && git add . && {commit}"),
+        "git tag v2.1.9 && git tag v1.0.0",
+        commit,
+        "touch dirty",
+    ] {
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", step])
+                .current_dir(root.path())
+                .status()
+                .unwrap()
+                .success()
+        );
+        let graph = gust_load::load(&toolchain, &config, &[]).unwrap();
+        let modinfo = graph.modinfo(graph.roots[0].package.clone().unwrap()).unwrap();
+        let text = gust_syntax::literal::quote(&modinfo[16..modinfo.len() - 16]);
+        assert!(
+            go(root.path(), &["build", "-n", "-buildvcs=true"], ".").contains(text.trim_matches('"')),
+            "{step}: {text}"
+        );
+    }
+}
+
+#[test]
+fn an_overlay_adds_replaces_and_hides_files() {
+    let root = project(
+        r#"
+-- go.mod --
+module m
+-- a.go --
+package hidden
+-- b.go --
+package replaced
+-- b.txt --
+package p; import _ "m/new"
+-- new.txt --
+package new
+-- overlay.json --
+{"Replace": {"a.go": "", "b.go": "b.txt", "new/new.go": "new.txt"}}"#,
+    );
+    let toolchain = Toolchain::find().unwrap();
+    let overlay = gust_load::Overlay::read("overlay.json".as_ref(), root.path()).unwrap();
+    let config = Config { overlay, ..Config::new(&toolchain, root.path()).unwrap() };
+    let graph = gust_load::load(&toolchain, &config, &["./...".into()]).unwrap();
+    let names: Vec<_> =
+        graph.roots.iter().map(|root| graph[root.package.clone().unwrap()].name.as_str()).collect();
+    assert_eq!(names, ["p", "new"]);
+}
+
 const MISTAKES: &str = r#"
 -- go.mod --
 module m

@@ -31,7 +31,6 @@ pub fn test(invocation: &Invocation<'_>) -> Result {
         split_words(flags.get("exec").unwrap_or_default()).map_err(|error| invocation.usage(&error))?;
     let mut driver = Driver::new(toolchain, flags)?;
     driver.config.tests = true;
-    driver.config.fuzz = driver.flags.text("fuzz").is_some();
     let mut graph = driver.load_leniently(&arguments.patterns)?;
     check_package_count(&graph, &driver.flags, &arguments)?;
     vet(&driver, &arguments)?;
