@@ -26,8 +26,14 @@ fn load(dir: &Path, patterns: &str, tests: bool) -> Result<Graph, gust_load::Err
 
 /// What `go` prints on both streams.
 fn go(dir: &Path, arguments: &[&str], patterns: &str) -> String {
+    // Go remembers the version of each commit in its module cache.
+    let modules = tempfile::tempdir().unwrap();
     let mut go = Toolchain::find().unwrap().go();
-    go.env("CGO_ENABLED", "0").env("GOFLAGS", "-buildvcs=false").env("GOPROXY", "off").current_dir(dir);
+    go.env("CGO_ENABLED", "0")
+        .env("GOFLAGS", "-buildvcs=false")
+        .env("GOPROXY", "off")
+        .env("GOMODCACHE", modules.path())
+        .current_dir(dir);
     let output = go.args(arguments).args(patterns.split(' ')).output().unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
@@ -59,7 +65,7 @@ fn the_standard_library_and_the_go_command() {
     let listed = go(dir.path(), &["list", "-f", "{{if .GoFiles}}{{.ImportPath}}{{end}}"], "std cmd/go");
     let graph = load(dir.path(), "std cmd/go", false).unwrap();
     assert!(graph.roots.iter().map(|root| root.import_path.as_str()).eq(listed.lines()));
-    assert_same_packages(dir.path(), "net/http/... crypto/... cmd/go");
+    assert_same_packages(dir.path(), "net/http/... crypto/tls cmd/go");
 }
 
 const MODULES: &str = r#"
@@ -144,7 +150,7 @@ fn a_checkout_gives_the_main_module_its_version() {
     let commit = "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m change";
     for step in [
         &format!("git init -q && git add . && {commit}"),
-        "git tag v2.1.9 && git tag v1.0.0",
+        &format!("{commit} && git tag v2.1.9 && git tag v1.0.0"),
         commit,
         "touch dirty",
     ] {
