@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::thread;
 
 use anyhow::{Context, Result};
 
@@ -31,6 +32,7 @@ const BENCHMARKS: [(&str, &str); 12] = [
     ("net/http", "ReadRequestChrome ReadCookies HeaderWriteSubset ServerFakeConnWithKeepAlive"),
 ];
 
+const NANOSECONDS_PER_RUN: f64 = 2e8;
 const COMPILER_ROW: &str = "code/cmd/compile";
 /// What Go's compiler is timed on.
 const COMPILED_PACKAGE: &str = "go/types";
@@ -51,9 +53,7 @@ pub(super) fn run(options: &Options, contenders: &[Contender]) -> Result<()> {
             )?;
         }
         for name in names.split(' ') {
-            table.row(&format!("{package} {name}"), |contender| {
-                benchmark(contender, &sources.join(package), name)
-            })?;
+            benchmark(&mut table, &sources.join(package), name, &format!("{package} {name}"))?;
         }
     }
     if options.wants(COMPILER_ROW) {
@@ -67,14 +67,41 @@ pub(super) fn run(options: &Options, contenders: &[Contender]) -> Result<()> {
     Ok(())
 }
 
-/// The nanoseconds that one iteration takes.
-fn benchmark(contender: &Contender, directory: &Path, name: &str) -> Result<f64> {
-    let pattern = format!("-test.bench=^Benchmark{}$", name.replace('/', "$/^"));
-    let mut command = Command::new(contender.path("test"));
-    command.args(["-test.run=^$", "-test.cpu=1", "-test.benchtime=200ms", &pattern]).current_dir(directory);
-    let output = Usage::of(&mut command)?.output;
+/// Times a fixed number of iterations, less a run of just one, which has only the set-up.
+fn benchmark(table: &mut Table, directory: &Path, name: &str, title: &str) -> Result<()> {
+    let command = |contender: &Contender, duration: &str| {
+        let mut command = pinned(&contender.path("test"));
+        command.args(["-test.run=^$", "-test.cpu=1", "-test.benchtime", duration]).current_dir(directory);
+        command.arg(format!("-test.bench=^Benchmark{}$", name.replace('/', "$/^")));
+        command
+    };
+    let output = Usage::of(&mut command(&table.contenders[0], "20ms"))?.output;
     let figure = output.split_once(" ns/op").and_then(|(before, _)| before.split_whitespace().next_back());
-    Ok(figure.with_context(|| format!("{name} did not run:\n{output}"))?.parse()?)
+    let estimate: f64 = figure.with_context(|| format!("{name} did not run:\n{output}"))?.parse()?;
+    let iterations = (NANOSECONDS_PER_RUN / estimate).max(5.0).round();
+    let contenders = table.contenders;
+    table.row(title, || {
+        let set_up = together(contenders, |contender| command(contender, "1x"))?;
+        let whole = together(contenders, |contender| command(contender, &format!("{iterations}x")))?;
+        Ok(whole.iter().zip(set_up).map(|(whole, set_up)| (whole - set_up) / iterations).collect())
+    })
+}
+
+fn pinned(program: &Path) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["--cpu-list", "0"]).arg(program);
+    command
+}
+
+/// The nanoseconds of CPU time that each contender takes. They run at once on one processor, so that
+/// whatever else slows the machine slows both alike.
+fn together(contenders: &[Contender], command: impl Fn(&Contender) -> Command) -> Result<Vec<f64>> {
+    let runs: Vec<_> = contenders
+        .iter()
+        .map(command)
+        .map(|mut command| thread::spawn(move || Usage::of(&mut command)))
+        .collect();
+    runs.into_iter().map(|run| Ok(run.join().expect("measuring does not panic")?.cpu * 1e9)).collect()
 }
 
 fn compiler(table: &mut Table, sources: &Path) -> Result<()> {
@@ -87,12 +114,15 @@ fn compiler(table: &mut Table, sources: &Path) -> Result<()> {
         Usage::of(&mut contender.build(sources, "cmd/compile", "compile", &[]))?;
         std::fs::write(contender.path("importcfg"), &imports)?;
     }
-    table.row(&format!("cmd/compile on {COMPILED_PACKAGE}"), |contender| {
-        let mut command = Command::new(contender.path("compile"));
+    let command = |contender: &Contender| {
+        let mut command = pinned(&contender.path("compile"));
         command.args(["-std", "-p", COMPILED_PACKAGE, "-importcfg"]).arg(contender.path("importcfg"));
         command.arg("-o").arg(contender.path("package.a")).args(files.split_whitespace());
-        Ok(Usage::of(command.current_dir(sources.join(COMPILED_PACKAGE)))?.cpu * 1e9)
-    })
+        command.current_dir(sources.join(COMPILED_PACKAGE));
+        command
+    };
+    let contenders = table.contenders;
+    table.row(&format!("cmd/compile on {COMPILED_PACKAGE}"), || together(contenders, command))
 }
 
 struct Table<'a> {
@@ -103,21 +133,20 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
-    /// The contenders take turns, so that a busy spell of the machine slows both.
-    fn row(&mut self, name: &str, measure: impl Fn(&Contender) -> Result<f64>) -> Result<()> {
+    /// Prints the run whose ratio is the median.
+    fn row(&mut self, name: &str, measure: impl Fn() -> Result<Vec<f64>>) -> Result<()> {
         if self.rows == 0 {
             println!("\n| Gust / Go | Time, ns | Ratio |\n|---|---|---|");
         }
         self.rows += 1;
-        let mut best = vec![f64::INFINITY; self.contenders.len()];
-        for _ in 0..self.options.runs.max(1) {
-            for (contender, best) in self.contenders.iter().zip(&mut best) {
-                *best = best.min(measure(contender)?);
-            }
-        }
-        let ratio = best.get(1).map(|go| best[0] / go);
+        let mut runs = (0..self.options.runs.max(1)).map(|_| measure()).collect::<Result<Vec<_>>>()?;
+        let ratio_of = |times: &[f64]| times.get(1).map(|go| times[0] / go);
+        let key = |times: &[f64]| ratio_of(times).unwrap_or(times[0]);
+        runs.sort_by(|a, b| key(a).total_cmp(&key(b)));
+        let times = &runs[runs.len() / 2];
+        let ratio = ratio_of(times);
         self.ratios.extend(ratio);
-        println!("| {name} | {} | {} |", side_by_side(&best, 1), side_by_side(ratio.as_slice(), 2));
+        println!("| {name} | {} | {} |", side_by_side(times, 1), side_by_side(ratio.as_slice(), 2));
         Ok(())
     }
 }

@@ -44,8 +44,9 @@ pub fn run(options: &Options) -> Result<()> {
         let seeds = first..end.min(first + BATCH_SIZE as u64);
         let module = toolchain::target_directory()?.join(format!("random/{first}"));
         write_module(&module, seeds.clone())?;
+        // Without its optimizer Go is quicker, and the better witness of what a program means.
         let expected =
-            outputs(Path::new("go"), "", &module, seeds.clone())?.map_err(|errors| anyhow!(errors))?;
+            outputs(Path::new("go"), "-N -l", &module, seeds.clone())?.map_err(|errors| anyhow!(errors))?;
         let before = differences;
         for flags in ["", "-N -l"] {
             let problems = match outputs(&gust, flags, &module, seeds.clone())? {
