@@ -4,7 +4,7 @@ use gust_ssa::{Op, Ty, Value};
 use gust_syntax::BinaryOp;
 use gust_types::TypeId;
 
-use super::{Emitter, Typed};
+use super::{EVEN, Emitter, Typed};
 use crate::routines::Routine;
 
 impl Emitter<'_> {
@@ -152,6 +152,17 @@ impl Emitter<'_> {
                 };
             }
         };
-        self.routine_value(routines[usize::from(greatest)], &[left, right])
+        let routine = routines[usize::from(greatest)];
+        if ty.is_string() {
+            return self.routine_value(routine, &[left, right]);
+        }
+        // The runtime has the rules for NaNs and signed zeros, which are neither less nor greater.
+        let mut done = self.join();
+        for (less, greater) in [(left, right), (right, left)] {
+            let is_less = self.compare(Op::FLess, less, greater);
+            self.join_if(is_less, EVEN, &mut done, [if greatest { greater } else { less }]);
+        }
+        let decided = self.routine(routine, &[left, right]);
+        self.merge(done, decided)[0]
     }
 }

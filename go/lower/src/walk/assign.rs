@@ -69,6 +69,7 @@ impl Walker<'_> {
         let (whole, index) = match self.file[target] {
             Node::Paren(inner) => return self.pin(inner),
             _ if !self.is_computed(target) => return,
+            Node::Selector { .. } if self.pin_embedded_pointer(target) => return,
             Node::Index { x, indices } => (x, Some(self.list(indices)[0])),
             Node::Selector { x, .. } | Node::Unary { op: UnaryOp::Deref, x } => (x, None),
             _ => return,

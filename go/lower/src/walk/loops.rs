@@ -134,8 +134,8 @@ impl Walker<'_> {
             return Vec::new();
         };
         let shows = |&local: &LocalId| {
-            let local = self.body.local(local);
-            (local.address_taken || local.captured && local.reassigned_after_capture)
+            let info = self.body.local(local);
+            (info.address_taken || info.captured && self.is_captured_by_reference(local))
                 && self.body.go_minor_version() >= PER_ITERATION_VERSION
         };
         self.list(lhs).iter().filter_map(|&name| self.body.local_of(name)).filter(shows).collect()

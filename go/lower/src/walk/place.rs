@@ -4,7 +4,7 @@ use gust_base::name;
 use gust_ssa::{Ty, Value};
 use gust_symbols::variable;
 use gust_syntax::{Node, NodeId, UnaryOp};
-use gust_types::{Meaning, ObjKind, SelectionKind, TypeKind};
+use gust_types::{Meaning, ObjKind, SelectionKind, TypeId, TypeKind};
 
 use super::Walker;
 use super::expr::is_map;
@@ -52,8 +52,13 @@ impl Walker<'_> {
             return Place::Memory(self.code.addr(Ty::PTR, variable(obj)));
         }
         match self.file[node] {
-            Node::Selector { x, .. } => {
+            Node::Selector { x, sel } => {
                 let selection = self.body.selection(node).expect("the selector was checked");
+                if let Some(pointer) = self.take_ready(sel) {
+                    let (steps, ty) = last_embedded_pointer(self.type_of(x), &selection.member.path)
+                        .expect("it was pinned");
+                    return self.code.follow(Place::Value(pointer), ty, &selection.member.path[steps..]).0;
+                }
                 let place = self.place(x);
                 self.at(node);
                 self.code.follow(place, self.type_of(x), &selection.member.path).0
@@ -72,6 +77,21 @@ impl Walker<'_> {
             }
             other => panic!("{other:?} has no place"),
         }
+    }
+
+    /// If a field is promoted through an embedded pointer, reads that pointer now and says so. It is kept
+    /// as the value of the field's name.
+    pub(super) fn pin_embedded_pointer(&mut self, node: NodeId) -> bool {
+        let (Node::Selector { x, sel }, Some(selection)) = (self.file[node], self.body.selection(node))
+        else {
+            return false;
+        };
+        let (ty, path) = (self.type_of(x), &selection.member.path);
+        let Some((steps, pointer)) = last_embedded_pointer(ty, path) else { return false };
+        let place = self.place(x);
+        let (place, _) = self.code.follow(place, ty, &path[..steps]);
+        self.ready[self.nodes.slot(sel)] = Some(self.code.read(place, layout(pointer)));
+        true
     }
 
     fn element(&mut self, node: NodeId, x: NodeId, index: NodeId) -> Place {
@@ -144,4 +164,14 @@ impl Walker<'_> {
                 _ => false,
             }
     }
+}
+
+/// How many steps of a path of fields from `ty` lead to the last embedded pointer on it, and its type.
+fn last_embedded_pointer(mut ty: TypeId, path: &[u32]) -> Option<(usize, TypeId)> {
+    let mut found = None;
+    for (step, &index) in path[..path.len() - 1].iter().enumerate() {
+        ty = ty.pointee().unwrap_or(ty).fields()[index as usize].ty;
+        found = ty.pointee().map(|_| (step + 1, ty)).or(found);
+    }
+    found
 }

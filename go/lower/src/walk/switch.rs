@@ -112,7 +112,8 @@ impl Walker<'_> {
         let has_effects = cases.iter().any(|&(case, _)| self.body.constant(case).is_none());
         let value = if has_effects { self.expr(tag) } else { self.transient(tag) };
         while let (Some(&(case, block)), true) = (cases.first(), self.code.live) {
-            let run = cases.iter().take_while(|&&(case, _)| self.body.constant(case).is_some()).count();
+            let joins_run = |case| (is_searchable || known.is_some()) && self.body.constant(case).is_some();
+            let run = cases.iter().take_while(|&&(case, _)| joins_run(case)).count();
             if let Some(known) = known.filter(|_| run > 0) {
                 if let Some(&(_, block)) =
                     cases[..run].iter().find(|&&(case, _)| self.constant_of(case) == Some(known))
@@ -122,9 +123,9 @@ impl Walker<'_> {
                 cases = &cases[run..];
                 continue;
             }
-            let tested = if is_searchable { run.max(1) } else { 1 };
+            let tested = run.max(1);
             let next = if tested == cases.len() { otherwise } else { self.code.new_block() };
-            if is_searchable && run > 0 {
+            if run > 0 {
                 self.dispatch(Typed { value, ty }, &cases[..run], next);
             } else {
                 self.at(case);

@@ -73,6 +73,14 @@ impl Walker<'_> {
         local.address_taken || local.captured
     }
 
+    /// Whether a closure that uses the variable needs its address, rather than a copy.
+    pub(super) fn is_captured_by_reference(&self, local: LocalId) -> bool {
+        let info = self.body.local(local);
+        info.address_taken
+            || info.reassigned_after_capture
+            || self.local_type(local).size() > MAX_CAPTURED_BYTES
+    }
+
     /// Declares a variable that starts as `value`, or else as zero.
     pub(super) fn declare(&mut self, local: LocalId, value: Option<Value>) {
         let (info, ty) = (self.body.local(local), layout(self.local_type(local)));
@@ -104,9 +112,7 @@ impl Walker<'_> {
 
     /// Declares a variable in memory, zeroed unless the caller stores all of it at once.
     pub(super) fn allocate(&mut self, local: LocalId, is_filled: bool) -> Value {
-        let (info, ty) = (self.body.local(local), layout(self.local_type(local)));
-        let by_reference =
-            info.address_taken || info.reassigned_after_capture || ty.size() > MAX_CAPTURED_BYTES;
+        let (ty, by_reference) = (layout(self.local_type(local)), self.is_captured_by_reference(local));
         let may_escape = self.is_shared(local) || ty.size() > MAX_IMPLICIT_BYTES;
         let flags =
             AllocFlags::DECLARED | if is_filled { AllocFlags::UNINITIALIZED } else { AllocFlags::empty() };
