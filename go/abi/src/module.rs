@@ -39,14 +39,15 @@ const SPECIAL_FUNCTIONS: &str = "abort asmcgocall asyncPreempt cgocallback coros
     gcBgMarkWorker goexit gogo gopanic handleAsyncEvent mcall morestack mstart panicwrap rt0_go main \
     runFinalizers runCleanups sigpanic systemstack systemstack_switch";
 
-/// The runtime's `FuncID` of the function with this link name.
-pub fn func_id(name: &str, is_wrapper: bool) -> u8 {
-    const WRAPPER: u8 = 23;
+/// The `FuncID` of wrappers, which tracebacks and `recover` pass over.
+pub const WRAPPER_ID: u8 = 23;
+
+/// The runtime's `FuncID` of the function with this link name, if it is no wrapper.
+pub fn func_id(name: &str) -> u8 {
     static BY_NAME: std::sync::LazyLock<Vec<&str>> =
         std::sync::LazyLock::new(|| SPECIAL_FUNCTIONS.split_whitespace().collect());
     match name.strip_prefix("runtime.") {
-        _ if is_wrapper => WRAPPER,
-        Some("deferreturn") => WRAPPER,
+        Some("deferreturn") => WRAPPER_ID,
         Some(name) => BY_NAME.iter().position(|&special| special == name).map_or(0, |index| index as u8 + 1),
         None => 0,
     }

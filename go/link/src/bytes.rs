@@ -59,6 +59,13 @@ impl<K: Hash + Eq> Pool<K> {
         })
     }
 
+    /// The offset of a new entry that nothing will share.
+    pub fn append(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> u32 {
+        let offset = self.bytes.len() as u32;
+        write(&mut self.bytes);
+        offset
+    }
+
     pub fn entries(&self) -> usize {
         self.offsets.len()
     }

@@ -11,7 +11,8 @@ use sha2::Sha256;
 
 use crate::bytes::Record;
 use crate::image::{Image, Part};
-use crate::relocate::{Chunk, Relocator};
+use crate::order::Rank;
+use crate::relocate::Relocator;
 
 pub(crate) const INFO: &str = "go:fipsinfo";
 const MAGIC: &[u8; 16] = b"\xff Go fipsinfo \xff\0";
@@ -28,20 +29,12 @@ pub(crate) fn is_covered(blob: &Blob, position_independent: bool) -> bool {
     blob.section != Section::Types && !rest.ends_with(b".inittask") && !is_moved
 }
 
-fn range<'a>(image: &'a Image<'a>, part: Part, position_independent: bool) -> Chunk<'a> {
-    let section = image.section(part);
-    let is_covered = |at: &usize| is_covered(section.pieces[*at].blob, position_independent);
-    let start = (0..section.pieces.len()).find(is_covered).unwrap_or(section.pieces.len());
-    let pieces = &section.pieces[start..][..(start..section.pieces.len()).take_while(is_covered).count()];
-    Chunk { section, pieces, end: pieces.last().map_or(0, |last| last.offset + last.blob.size) }
-}
-
 /// Adds `go:fipsinfo` as `sym`, without its hash.
-pub(crate) fn add_info(image: &mut Image, sym: Sym, position_independent: bool) {
+pub(crate) fn add_info(image: &mut Image, sym: Sym) {
     let mut record = Record { bytes: [&MAGIC[..], &[0; SUM_SIZE]].concat(), ..Record::default() };
     record.refer(RelocKind::Address, sym, 0);
     for (part, stem) in RANGES {
-        let chunk = range(image, part, position_independent);
+        let chunk = image.section(part).ranked(Rank::Fips);
         for (bound, offset) in [("start", chunk.start()), ("end", chunk.end)] {
             let name = format!("go:{stem}fips{bound}");
             image.mark(&name, part, offset);
@@ -52,11 +45,7 @@ pub(crate) fn add_info(image: &mut Image, sym: Sym, position_independent: bool) 
 }
 
 /// The address and the value of the hash, if the program checks one.
-pub(crate) fn sum(
-    image: &Image,
-    relocator: &Relocator,
-    position_independent: bool,
-) -> io::Result<Option<(u64, [u8; SUM_SIZE])>> {
+pub(crate) fn sum(image: &Image, relocator: &Relocator) -> io::Result<Option<(u64, [u8; SUM_SIZE])>> {
     let info = image.section(Part::FipsInfo);
     if info.pieces.is_empty() {
         return Ok(None);
@@ -65,7 +54,7 @@ pub(crate) fn sum(
     hash.update(b"go fips object v1\n");
     let mut buffer = Vec::new();
     for (part, _) in RANGES {
-        relocator.render(&range(image, part, position_independent), &mut buffer)?;
+        relocator.render(&image.section(part).ranked(Rank::Fips), &mut buffer)?;
         hash.update(&(buffer.len() as u64).to_be_bytes());
         hash.update(&buffer);
     }

@@ -7,6 +7,8 @@ use rayon::prelude::*;
 
 use crate::bytes::table;
 use crate::host::{HOST_ADDRESS, Host};
+use crate::order::Rank;
+use crate::relocate::Chunk;
 use crate::{Options, module, order, pclntab};
 
 /// The address of the file's first byte.
@@ -89,6 +91,7 @@ pub(crate) fn is_bound(name: &str) -> bool {
 #[derive(Clone, Copy)]
 pub(crate) struct Piece<'a> {
     pub sym: Sym,
+    pub rank: Rank,
     pub blob: &'a Blob,
     pub offset: u64,
 }
@@ -114,6 +117,14 @@ impl<'a> OutputSection<'a> {
         self.size = piece.offset.saturating_add(piece.blob.size.max(least_size)).min(ADDRESS_LIMIT);
         self.align = self.align.max(align);
         self.pieces.push(piece);
+    }
+
+    /// The pieces of one rank, and the offset at which the last of them ends.
+    pub fn ranked(&self, rank: Rank) -> Chunk<'_> {
+        let start = self.pieces.iter().position(|piece| piece.rank == rank).unwrap_or(0);
+        let rest = &self.pieces[start..];
+        let pieces = &rest[..rest.iter().take_while(|piece| piece.rank == rank).count()];
+        Chunk { section: self, pieces, end: pieces.last().map_or(0, |last| last.offset + last.blob.size) }
     }
 
     pub fn end(&self) -> u64 {
@@ -223,7 +234,7 @@ impl<'a> Image<'a> {
     /// Appends a blob that the linker made as the definition of `sym`.
     pub fn add_as(&mut self, part: Part, sym: Sym, blob: Blob) {
         let blob = &self.made[self.made.push(blob)];
-        self.sections[part as usize].push(Piece { sym, blob, offset: 0 });
+        self.sections[part as usize].push(Piece { sym, rank: Rank::Ordinary, blob, offset: 0 });
     }
 
     /// The size of the blob with this name that the linker made.

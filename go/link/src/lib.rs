@@ -44,6 +44,8 @@ pub struct Options {
     pub module_info: Vec<u8>,
     /// `-buildid`. By default it is a hash of the contents; an empty one is left out.
     pub build_id: Option<String>,
+    /// `-B`. By default it is derived from the build ID; an empty one is left out.
+    pub gnu_build_id: Option<Vec<u8>>,
     /// `-s`.
     pub omit_symbols: bool,
     /// `-w`.
@@ -91,8 +93,12 @@ pub fn link(program: &Reached, options: &Options, output: &Path) -> Result<(), V
     let failure = |error| vec![Diagnostic::general(format!("linking {}: {error}", output.display()))];
     let host = options.host.as_ref().map(Host::parse).transpose().map_err(failure)?;
     let image = Image::lay_out(program, options, host.as_ref(), &made)?;
-    nosplit::check(&image, options)?;
-    write::executable(&image, host.as_ref(), options, output).map_err(failure)
+    let (written, checked) = rayon::join(
+        || write::executable(&image, host.as_ref(), options, output),
+        || nosplit::check(&image, options),
+    );
+    checked?;
+    written.and_then(|temporary| Ok(temporary.persist(output)?)).map_err(failure)
 }
 
 fn entry() -> Sym {

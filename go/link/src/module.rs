@@ -2,12 +2,13 @@
 
 use gust_abi::module::{MODULE_FIELDS, ModuleField};
 use gust_base::Name;
-use gust_object::{Blob, BlobFlags, RelocKind, Sym, push_varint};
+use gust_object::{Blob, RelocKind, Sym, push_varint};
 use rayon::prelude::*;
 
 use crate::bytes::{Put, Record, table};
 use crate::image::{Image, OutputSection, Part};
-use crate::{Options, fips, order};
+use crate::order::Rank;
+use crate::{Options, fips};
 
 const MODULE: &str = "runtime.firstmoduledata";
 const LAST_MODULE: &str = "runtime.lastmoduledatap";
@@ -36,10 +37,8 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
     image.add(Part::ReadOnly, addresses(&options.init_tasks).into_blob("go:main.inittasks"));
     image.add(Part::ReadOnly, addresses(&options.runtime_init_tasks).into_blob("go:runtime.inittasks"));
     image.add(Part::BuildInfo, build_info(options));
-    let counters =
-        image.section(Part::PlainBss).pieces.iter().filter(|piece| order::is_coverage_counter(piece.blob));
-    let bounds = counters.map(|piece| (piece.offset, piece.offset + piece.blob.size));
-    let (start, end) = bounds.reduce(|(start, _), (_, end)| (start, end)).unwrap_or_default();
+    let counters = image.section(Part::PlainBss).ranked(Rank::Counters);
+    let (start, end) = (counters.start(), counters.end);
     image.mark("runtime.covctrs", Part::PlainBss, start);
     image.mark("runtime.ecovctrs", Part::PlainBss, end);
 
@@ -48,7 +47,7 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
         filled.iter().find(|(_, blob)| blob.name == name).map_or(Sym::data(name), |&(sym, _)| sym)
     };
     if filled.iter().any(|(_, blob)| blob.name.as_str() == fips::INFO) {
-        fips::add_info(image, sym_of(fips::INFO), options.position_independent);
+        fips::add_info(image, sym_of(fips::INFO));
     }
     let zeros = |name: &str, size| Blob { size, ..Record::default().into_blob(name) };
     if options.fuzz_counters || filled.iter().any(|(_, blob)| FUZZ_BOUNDS.contains(&blob.name.as_str())) {
@@ -82,8 +81,7 @@ fn type_links(image: &Image) -> Blob {
 }
 
 fn itab_links(image: &Image) -> Blob {
-    let pieces = image.section(Part::ReadOnly).pieces.iter();
-    let itabs = pieces.filter(|piece| piece.blob.flags.contains(BlobFlags::ITAB));
+    let itabs = image.section(Part::ReadOnly).ranked(Rank::Itab).pieces.iter();
     Record::list(RelocKind::Address, itabs.map(|piece| piece.sym)).into_blob("runtime.itablink")
 }
 

@@ -11,7 +11,7 @@ use crate::image::{Part, Piece};
 
 /// Within a section, blobs of one rank lie together, in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+pub(crate) enum Rank {
     /// Variables of size zero, which share the address of `runtime.zerobase`.
     Empty,
     ZeroBase,
@@ -20,12 +20,12 @@ enum Rank {
     Type,
     /// The cryptographic module, which is hashed as one range.
     Fips,
+    /// What `-cover` counts in.
     Counters,
     Ordinary,
 }
 
 struct Keyed<'a> {
-    rank: Rank,
     /// Stands in for the name where neighbours do not matter: type names are long and much alike.
     hash: u64,
     name: &'static [u8],
@@ -59,7 +59,7 @@ pub(crate) fn sorted<'a>(blobs: &[(Sym, &'a Blob)], position_independent: bool) 
         .map(|&(sym, blob)| key(sym, blob, position_independent))
         .collect();
     keyed.par_sort_unstable_by(|a, b| {
-        let by_name = (a.rank, a.hash, a.name).cmp(&(b.rank, b.hash, b.name));
+        let by_name = (a.piece.rank, a.hash, a.name).cmp(&(b.piece.rank, b.hash, b.name));
         by_name.then_with(|| compare_namesakes(a.piece.blob, b.piece.blob))
     });
     keyed.into_iter().map(|keyed| keyed.piece).collect()
@@ -78,7 +78,7 @@ fn key(sym: Sym, blob: &Blob, position_independent: bool) -> Keyed<'_> {
     };
     let is_scattered = matches!(blob.section, Section::Types | Section::Debug);
     let hash = if is_scattered { foldhash::fast::FixedState::default().hash_one(name) } else { 0 };
-    Keyed { rank, hash, name, piece: Piece { sym, blob, offset: 0 } }
+    Keyed { hash, name, piece: Piece { sym, rank, blob, offset: 0 } }
 }
 
 fn compare_namesakes(a: &Blob, b: &Blob) -> Ordering {
@@ -90,6 +90,6 @@ fn compare_namesakes(a: &Blob, b: &Blob) -> Ordering {
 }
 
 /// Whether `go tool cover` declared the variable to count in. The runtime scans these as one range.
-pub(crate) fn is_coverage_counter(blob: &Blob) -> bool {
+fn is_coverage_counter(blob: &Blob) -> bool {
     blob.size > 0 && blob.name.as_str().contains(".goCover__") && part_of(blob) == Some(Part::PlainBss)
 }

@@ -183,21 +183,23 @@ impl Output<'_> {
         self.file.write_all_at(pod::bytes_of_slice(&symbols), start + section.sh_offset(LE))
     }
 
-    /// Writes Go's build ID, and the GNU one that profilers match files by.
-    pub fn write_build_ids(&mut self, id: &str) -> io::Result<()> {
+    /// Writes Go's build ID, and the GNU one that profilers match files by, unless they are empty.
+    pub fn write_build_ids(&mut self, id: &str, gnu: Option<&[u8]>) -> io::Result<()> {
         const GO_BUILD_ID: u32 = 4;
         const GNU_BUILD_ID: u32 = 3;
         if id.len() > BUILD_ID_LIMIT {
             return Err(io::Error::other(format!("-buildid is longer than {BUILD_ID_LIMIT} bytes")));
         }
-        let gnu = note(b"GNU\0", GNU_BUILD_ID, &blake3::hash(id.as_bytes()).as_bytes()[..20]);
-        self.prepend(".note.gnu.build-id", format::SHT_NOTE, format::PT_NOTE, &gnu)?;
-        self.prepend(
-            ".note.go.buildid",
-            format::SHT_NOTE,
-            format::PT_NOTE,
-            &note(b"Go\0\0", GO_BUILD_ID, id.as_bytes()),
-        )
+        let derived = blake3::hash(id.as_bytes());
+        let gnu = gnu.unwrap_or(if id.is_empty() { &[] } else { &derived.as_bytes()[..20] });
+        let notes = [
+            (".note.gnu.build-id", b"GNU\0", GNU_BUILD_ID, gnu),
+            (".note.go.buildid", b"Go\0\0", GO_BUILD_ID, id.as_bytes()),
+        ];
+        for (name, owner, kind, id) in notes.into_iter().filter(|(.., id)| !id.is_empty()) {
+            self.prepend(name, format::SHT_NOTE, format::PT_NOTE, &note(owner, kind, id))?;
+        }
+        Ok(())
     }
 
     /// Puts a small section with a segment of its own before all others, in the headers' page.

@@ -3,14 +3,16 @@
 //! Two passes over the functions run side by side. One pools the pc tables; the other pools names,
 //! files and `funcdata`. A last pass writes each function's record from the offsets that they found.
 
-use gust_abi::module::{BUCKET_SIZE, PCLNTAB_MAGIC, SUBBUCKETS, func_flag, func_id, funcdata};
-use gust_base::Name;
+use gust_abi::module::{BUCKET_SIZE, PCLNTAB_MAGIC, SUBBUCKETS, WRAPPER_ID, func_flag, func_id, funcdata};
+use gust_base::{HashMap, Name};
 use gust_object::{Blob, FuncInfo, Sym};
 
 use crate::bytes::{Pool, Put, table};
 use crate::image::{Image, OutputSection, Part};
 
 const HEADER_SIZE: usize = 72;
+/// Longer pc tables are seldom equal, so they are not compared.
+const SHARED_TABLE_LIMIT: usize = 48;
 const NO_FUNCDATA: u32 = u32::MAX;
 
 pub(crate) struct Tables {
@@ -42,7 +44,7 @@ pub(crate) fn build(image: &Image) -> Tables {
     let functions: Vec<_> = functions.into_iter().map(|func| func.unwrap_or(&no_tables)).collect();
     let mut pools = Pools::new(image);
     let describe = |(piece, func): (&crate::image::Piece, _)| pools.describe(piece.blob, func);
-    let ((pc_tables, pc_offsets), descriptions) = rayon::join(
+    let ((pc_bytes, pc_offsets), descriptions) = rayon::join(
         || pool_pc_tables(&functions),
         || text.pieces.iter().zip(functions.iter().copied()).map(describe).collect::<Vec<_>>(),
     );
@@ -59,10 +61,10 @@ pub(crate) fn build(image: &Image) -> Tables {
 
     let file_count = pools.files.entries();
     let indexed = [
-        table("runtime.funcnametab", 8, pools.names.bytes),
+        table("runtime.funcnametab", 8, pools.names),
         table("runtime.cutab", 8, pools.file_lists.bytes),
         table("runtime.filetab", 8, pools.files.bytes),
-        table("runtime.pctab", 8, pc_tables),
+        table("runtime.pctab", 8, pc_bytes),
         table("runtime.functab", 8, records),
     ];
     let mut blobs = vec![header(functions.len(), file_count, &indexed)];
@@ -89,13 +91,24 @@ fn header(function_count: usize, file_count: usize, indexed: &[Blob]) -> Blob {
 /// The offsets of a function's tables of stack pointers, files and lines, then of its `pcdata`.
 type PcOffsets = [u32; 8];
 
+fn pc_tables(func: &FuncInfo) -> impl Iterator<Item = &Vec<u8>> {
+    [&func.pc_sp, &func.pc_file, &func.pc_line].into_iter().chain(&func.pcdata)
+}
+
 fn pool_pc_tables(functions: &[&FuncInfo]) -> (Vec<u8>, Vec<PcOffsets>) {
-    let mut pool = Pool::new(1, functions.len() * 4);
+    let mut pool = Pool::new(1, functions.len() * 2);
+    pool.bytes.reserve(functions.iter().flat_map(|func| pc_tables(func)).map(Vec::len).sum());
     let offsets = functions.iter().map(|func| {
         let mut offsets = PcOffsets::default();
-        let tables = [&func.pc_sp, &func.pc_file, &func.pc_line].into_iter().chain(&func.pcdata);
-        for (offset, table) in offsets.iter_mut().zip(tables).filter(|(_, table)| !table.is_empty()) {
-            *offset = pool.add(table.as_slice(), |bytes| bytes.extend_from_slice(table));
+
+        for (offset, table) in offsets.iter_mut().zip(pc_tables(func)).filter(|(_, table)| !table.is_empty())
+        {
+            let write = |bytes: &mut Vec<u8>| bytes.extend_from_slice(table);
+            *offset = if table.len() > SHARED_TABLE_LIMIT {
+                pool.append(write)
+            } else {
+                pool.add(table.as_slice(), write)
+            };
         }
         offsets
     });
@@ -113,7 +126,9 @@ struct Description {
 
 struct Pools<'a> {
     image: &'a Image<'a>,
-    names: Pool<Name>,
+    names: Vec<u8>,
+    /// The offset of each name, and the `FuncID` that goes with it.
+    named: HashMap<Name, (u32, u8)>,
     files: Pool<Name>,
     /// Each function counts as a compilation unit, so that its file table needs no rewriting.
     file_lists: Pool<&'a [Name]>,
@@ -126,7 +141,9 @@ impl<'a> Pools<'a> {
         let functions = image.section(Part::Text).pieces.len();
         Self {
             image,
-            names: Pool::new(1, functions * 3 / 2),
+            // Offset 0 means no name.
+            names: vec![0],
+            named: HashMap::with_capacity_and_hasher(functions * 3 / 2, <_>::default()),
             files: Pool::new(0, 0),
             file_lists: Pool::new(0, functions / 4),
             funcdata: Pool::new(0, functions / 2),
@@ -136,8 +153,7 @@ impl<'a> Pools<'a> {
     }
 
     fn describe(&mut self, blob: &Blob, func: &'a FuncInfo) -> Description {
-        let shown = shown_name(blob);
-        let name = self.names.add(blob.name, |bytes| bytes.put_c_string(shown.as_bytes()));
+        let (name, id) = self.name(blob.name, func.wrapper, || shown_name(blob));
         let files = self.file_lists.add(&func.files, |list| {
             for file in &func.files {
                 list.put_u32(self.files.add(*file, |bytes| bytes.put_c_string(file.as_bytes())));
@@ -159,7 +175,17 @@ impl<'a> Pools<'a> {
         if let Some(offset) = func.wraps.and_then(|target| self.wrap_info(target)) {
             offsets[funcdata::WRAP_INFO] = offset;
         }
-        Description { name, id: func_id(shown, func.wrapper), files: files / 4, funcdata: offsets }
+        Description { name, id, files: files / 4, funcdata: offsets }
+    }
+
+    /// The offset of a function's name, and its `FuncID`.
+    fn name(&mut self, name: Name, is_wrapper: bool, shown: impl FnOnce() -> &'static str) -> (u32, u8) {
+        let (offset, id) = *self.named.entry(name).or_insert_with(|| {
+            let (offset, shown) = (self.names.len() as u32, shown());
+            self.names.put_c_string(shown.as_bytes());
+            (offset, func_id(shown))
+        });
+        (offset, if is_wrapper { WRAPPER_ID } else { id })
     }
 
     fn stack_objects(&mut self, func: &'a FuncInfo) -> u32 {
@@ -179,13 +205,11 @@ impl<'a> Pools<'a> {
     }
 
     fn inline_tree(&mut self, func: &FuncInfo) -> u32 {
-        let bytes = &mut self.funcdata.bytes;
-        let start = bytes.len() as u32;
+        let start = self.funcdata.bytes.len() as u32;
         for call in &func.inline_tree {
-            bytes.put_u32(u32::from(func_id(call.name.as_str(), call.wrapper)));
-            bytes.put_u32(self.names.add(call.name, |names| names.put_c_string(shown(call.name).as_bytes())));
-            bytes.put_u32(call.parent_pc);
-            bytes.put_u32(call.start_line);
+            let (name, id) = self.name(call.name, call.wrapper, || shown(call.name));
+            let record = [u32::from(id), name, call.parent_pc, call.start_line];
+            self.funcdata.bytes.extend_from_slice(record.map(u32::to_le_bytes).as_flattened());
         }
         start
     }

@@ -12,6 +12,7 @@ use std::path::Path;
 use object::elf::{self as format, Rela64};
 use object::{LittleEndian as LE, pod};
 use rayon::prelude::*;
+use tempfile::TempPath;
 
 use crate::elf::{Headers, SectionHeader, Segment};
 use crate::host::Host;
@@ -23,18 +24,19 @@ use crate::{Options, dwarf, fips};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
+/// Writes a temporary file beside `path`.
 pub(crate) fn executable(
     image: &Image,
     host: Option<&Host>,
     options: &Options,
     path: &Path,
-) -> io::Result<()> {
+) -> io::Result<TempPath> {
     let folder = path.parent().unwrap_or(Path::new(""));
     // The mode passes through the umask, as any new file's does.
     let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o777)).tempfile_in(folder)?;
     Writer { image, host, options }.write(file.as_file())?;
-    // Closed first: a file that is open for writing cannot be executed.
-    Ok(file.into_temp_path().persist(path)?)
+    // Closed now: a file that is open for writing cannot be executed.
+    Ok(file.into_temp_path())
 }
 
 struct Writer<'a> {
@@ -83,11 +85,11 @@ impl Writer<'_> {
         if let Some(symbols) = symbols {
             output.append_symbols(&symbols)?;
         }
-        match &options.build_id {
-            None => output.write_build_ids(&hash.finalize().to_hex()[..40])?,
-            Some(id) if id.is_empty() => {}
-            Some(id) => output.write_build_ids(id)?,
-        }
+        let contents = hash.finalize().to_hex();
+        output.write_build_ids(
+            options.build_id.as_deref().unwrap_or(&contents[..40]),
+            options.gnu_build_id.as_deref(),
+        )?;
         output.finish()
     }
 
@@ -127,7 +129,7 @@ impl Writer<'_> {
         };
         let (written, sum): (Vec<io::Result<_>>, _) = rayon::join(
             || chunks.par_iter().map_init(Vec::new, write).collect(),
-            || fips::sum(self.image, &relocator, self.options.position_independent),
+            || fips::sum(self.image, &relocator),
         );
         let mut loaded = Loaded { hash: blake3::Hasher::new(), relocations: Vec::new() };
         // In order, so that the error reported does not depend on timing.

@@ -45,7 +45,7 @@ impl Build {
         names: &Names,
         strings: Vec<(Name, Name)>,
     ) -> Result<HashMap<Sym, &'static Blob>, Vec<Diagnostic>> {
-        let mut blobs = HashMap::default();
+        let (mut blobs, mut errors) = (HashMap::default(), Vec::new());
         for (name, value) in strings {
             match names.definitions(name).first() {
                 Some(Definition::Variable { is_string: true, .. }) => {
@@ -55,14 +55,14 @@ impl Build {
                     );
                 }
                 Some(_) => {
-                    return Err(vec![Diagnostic::general(format!(
+                    errors.push(Diagnostic::general(format!(
                         "{name}: cannot set with -X: not a var of type string"
-                    ))]);
+                    )));
                 }
                 None => {}
             }
         }
-        Ok(blobs)
+        if errors.is_empty() { Ok(blobs) } else { Err(errors) }
     }
 }
 
