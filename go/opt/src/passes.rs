@@ -87,6 +87,12 @@ impl Passes<'_> {
         let mut needs_sweep = contents.has(&[Div, DivU, Rem, RemU]);
         needs_sweep |= contents.has(&[Phi]) && self.thread();
         needs_sweep |= contents.has(&[CheckBounds, CheckShift, Div, Rem, Select]) && self.prove();
+        if contents.has(&[Less, LessEq, LessU, LessEqU]) && self.run_local("intervals", flow::fuse_intervals)
+        {
+            self.tree = None;
+            flow::merge_blocks(self.func, Level::Low);
+            needs_sweep = true;
+        }
         if contents.has(&[Phi]) && self.run_local("select", flow::make_selects) {
             self.tree = None;
             flow::merge_blocks(self.func, Level::Low);

@@ -213,3 +213,13 @@ fn memory_routines_of_constant_size_are_not_called() {
     );
     assert_counts(&func, &[(Op::Call, 1), (Op::Move, 1), (Op::Clear, 1), (Op::Load, 4), (Op::Eq, 1)]);
 }
+
+#[test]
+fn an_interval_takes_one_branch() {
+    let func = low(
+        "",
+        "above = LessEq <i8> 48 n | If above -> second no | second: | below = LessEq <i8> n 57
+        If below -> yes no | yes: | Call {f} | Return | no: | Return",
+    );
+    assert_counts(&func, &[(Op::If, 1), (Op::LessEqU, 1)]);
+}

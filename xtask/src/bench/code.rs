@@ -23,7 +23,7 @@ const BENCHMARKS: [(&str, &str); 12] = [
         "runtime",
         "HashStringSpeed SmallStrMap MapPopulate/1000 ComplexAlgMap MapIter/Key=int64/Elem=int64/len=64",
     ),
-    ("internal/strconv", "Atof64Decimal Atof64RandomBits AppendFloat/Exp FormatInt"),
+    ("internal/strconv", "Atof64Decimal Atof64FloatExp AppendFloat/Exp FormatInt"),
     ("strconv", "Quote UnquoteHard"),
     ("go/parser", "Parse ParseOnly"),
     ("image/png", "DecodeRGB EncodeNRGBA"),

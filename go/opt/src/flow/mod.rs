@@ -1,5 +1,6 @@
 //! Changes to the control-flow graph.
 
+mod intervals;
 mod select;
 mod thread;
 mod tidy;
@@ -7,6 +8,7 @@ mod tidy;
 use gust_object::Sym;
 use gust_ssa::{Block, Func, Op, Value};
 
+pub use self::intervals::fuse_intervals;
 pub use self::select::make_selects;
 pub use self::thread::thread_jumps;
 pub use self::tidy::{bypass_empty_blocks, merge_blocks};

@@ -202,7 +202,7 @@ impl Generator<'_> {
 
     fn statement(&mut self, depth: u32) {
         let ty = self.pick(&[Ty::I8, Ty::I16, Ty::I32, Ty::I64, Ty::I64, Ty::I64]);
-        match self.random.u8(..if depth == 0 { 12 } else { 19 }) {
+        match self.random.u8(..if depth == 0 { 12 } else { 20 }) {
             0..4 => {
                 let (value, address) = (self.expression(ty, 2), self.address(ty));
                 self.b.store(address, value);
@@ -252,6 +252,7 @@ impl Generator<'_> {
             }
             15 => self.branch_on_merged_constant(depth),
             16 if self.wildness == 3 && self.integers.len() == 3 => self.label_or_goto(),
+            17 => self.test_interval(ty, depth),
             _ => self.counted_loop(depth),
         }
     }
@@ -284,6 +285,25 @@ impl Generator<'_> {
             status = self.b.compare(op, status, constant);
         }
         self.if_else(status, &mut |this, _| this.statement(depth - 1));
+    }
+
+    /// Two comparisons of one value with constants, joined by `&&` or `||`.
+    fn test_interval(&mut self, ty: Ty, depth: u32) {
+        let value = self.expression(ty, 0);
+        let [second, body, join] = [(); 3].map(|()| self.b.new_block());
+        for next in [second, body] {
+            let int = if self.is_wild() { edgy(self.random) } else { self.random.i64(-2..12) };
+            let (op, mut args, mut succs) =
+                (self.pick(&COMPARISONS[4..]), [value, self.b.int(ty, int)], [next, join]);
+            self.random.shuffle(&mut args);
+            self.random.shuffle(&mut succs);
+            let test = self.b.op(op, Ty::I8, &args);
+            self.b.branch(test, 0, succs[0], succs[1]);
+            self.b.block = next;
+        }
+        self.statement(depth - 1);
+        self.b.jump(join);
+        self.b.block = join;
     }
 
     fn label_or_goto(&mut self) {
