@@ -35,6 +35,8 @@ pub struct MachineBlock {
     /// A recovered panic resumes here, with nothing in the registers.
     pub resumes: bool,
     pub in_loop: bool,
+    /// It is in an innermost loop that makes calls on cold paths at most.
+    pub(crate) in_tight_loop: bool,
     /// For a loop's header, the index after that of the loop's last block; otherwise 0.
     pub loop_end: u32,
     pub(crate) calls: u32,
@@ -109,6 +111,7 @@ impl Graph {
         self.survey(func, &dominators);
         self.order(func, &dominators, &loops);
         self.connect(func, &loops);
+        self.find_tight_loops(&loops);
     }
 
     #[inline]
@@ -127,10 +130,9 @@ impl Graph {
         self.incoming_ids(block).iter().map(|&edge| &self.edges[edge as usize])
     }
 
-    /// The index in [`Self::blocks`] of a block of the source, if it is reachable.
-    #[inline]
-    pub fn index_of(&self, source: Block) -> Option<usize> {
-        Some(self.sources[source.index()].index).filter(|&index| index != NONE).map(|index| index as usize)
+    /// The last block of the loop that starts at `header`.
+    pub(crate) fn last_of_loop(&self, header: usize) -> &MachineBlock {
+        &self.blocks[self.blocks[header].loop_end as usize - 1]
     }
 
     fn survey(&mut self, func: &Func, dominators: &Dominators) {
@@ -175,6 +177,7 @@ impl Graph {
             is_cold: source != Block::ENTRY,
             resumes: false,
             in_loop,
+            in_tight_loop: false,
             loop_end: 0,
             calls: self.sources[source.index()].calls,
             calls_before: self.blocks.last().map_or(0, |last| last.calls_before + last.calls),
@@ -217,6 +220,20 @@ impl Graph {
             }
         }
         assert!(self.blocks.len() == dominators.reverse_postorder().len(), "every block is placed");
+    }
+
+    fn find_tight_loops(&mut self, loops: &Loops) {
+        for data in &loops.loops {
+            let header = self.sources[data.header.index()].index as usize;
+            let end = self.blocks[header].loop_end as usize;
+            let body = &mut self.blocks[header..end];
+            if !body[1..].iter().any(MachineBlock::is_loop_header)
+                && body.iter().all(|block| block.calls == 0 || block.is_cold)
+                && !body[0].is_cold
+            {
+                body.iter_mut().for_each(|block| block.in_tight_loop = true);
+            }
+        }
     }
 
     /// Brings forward the block that the test at the bottom of a finished loop can fall into.

@@ -6,6 +6,9 @@
 
 use crate::{Code, refill};
 
+/// How many earlier edges into a block are searched for the same moves.
+const MOST_COMPARED: usize = 8;
+
 /// A stretch of code that can be jumped to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Piece {
@@ -21,6 +24,8 @@ pub struct Layout {
     pub pieces: Vec<Piece>,
     /// For each block, the one that a jump to it should go to.
     forwarded: Vec<u32>,
+    /// For each edge, the one whose piece it uses: several may make the same moves into one block.
+    shared: Vec<u32>,
     order: Vec<u32>,
     is_placed: Vec<bool>,
 }
@@ -36,13 +41,32 @@ impl Layout {
     #[inline]
     pub fn destination(&self, code: &Code, edge: u32) -> Piece {
         let data = &code.graph.edges[edge as usize];
-        if data.moves.is_empty() { self.entry(data.to) } else { Piece::Edge(edge) }
+        if data.moves.is_empty() { self.entry(data.to) } else { Piece::Edge(self.shared[edge as usize]) }
     }
 
     pub(crate) fn arrange(&mut self, code: &Code) {
         self.forward_jumps(code);
         self.order_blocks(code);
+        self.share_edges(code);
         self.add_edges(code);
+    }
+
+    fn share_edges(&mut self, code: &Code) {
+        let graph = &code.graph;
+        self.shared.clear();
+        self.shared.extend(0..graph.edges.len() as u32);
+        let moves = |edge: u32| &code.moves[graph.edges[edge as usize].moves.range()];
+        for block in 0..graph.blocks.len() {
+            let incoming = graph.incoming_ids(block);
+            for (index, &edge) in incoming.iter().enumerate().filter(|&(_, &edge)| needs_piece(code, edge)) {
+                let mut earlier = incoming[..index].iter().rev().take(MOST_COMPARED);
+                if let Some(&same) =
+                    earlier.find(|&&other| needs_piece(code, other) && moves(other) == moves(edge))
+                {
+                    self.shared[edge as usize] = self.shared[same as usize];
+                }
+            }
+        }
     }
 
     fn forward_jumps(&mut self, code: &Code) {
@@ -99,10 +123,7 @@ impl Layout {
     /// An edge's piece goes where it saves a jump: after its branch, or before its target.
     fn add_edges(&mut self, code: &Code) {
         let graph = &code.graph;
-        let is_piece = |edge: u32| {
-            let data = &graph.edges[edge as usize];
-            !data.moves.is_empty() && graph.blocks[data.from as usize].outgoing.len() > 1
-        };
+        let is_piece = |edge: u32| needs_piece(code, edge) && self.shared[edge as usize] == edge;
         refill(&mut self.is_placed, graph.edges.len(), false);
         self.pieces.clear();
         for (position, &block) in self.order.iter().enumerate() {
@@ -135,4 +156,10 @@ impl Layout {
             (0..graph.edges.len() as u32).filter(|&edge| is_piece(edge) && !self.is_placed[edge as usize]);
         self.pieces.extend(rest.map(Piece::Edge));
     }
+}
+
+#[inline]
+fn needs_piece(code: &Code, edge: u32) -> bool {
+    let edge = &code.graph.edges[edge as usize];
+    !edge.moves.is_empty() && code.graph.blocks[edge.from as usize].outgoing.len() > 1
 }

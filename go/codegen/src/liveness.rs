@@ -2,7 +2,8 @@
 //!
 //! The sets are lists, so the cost follows the number of values that really are live rather than
 //! blocks times values. Blocks are visited backward, and again only when a successor's list changed.
-//! Constants are in no list: they are recomputed in each block that uses them.
+//! A constant is recomputed in each block that uses it, so it is in no list, except within a tight
+//! loop, through which it may stay in a register.
 
 use crate::{Code, Kind, Span, VReg, refill};
 
@@ -15,7 +16,7 @@ pub(crate) const CALL: u32 = 1 << 22;
 const FARTHEST: u32 = 1 << 30;
 
 /// Distances are estimates, so after this many rounds only new members cause another.
-const ROUNDS_FOR_DISTANCES: u32 = 2;
+const ROUNDS_FOR_DISTANCES: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Live {
@@ -30,7 +31,7 @@ struct BlockSets {
     live_in: Span,
     /// The distance from the block's start to its end.
     length: u32,
-    /// The sum of the distances in `live_in`, to notice when one shrinks.
+    /// The sum of the distances in `live_in` and of the phis, to notice when one shrinks.
     total: u64,
     is_stale: bool,
 }
@@ -40,6 +41,8 @@ struct ValueMarks {
     block: u32,
     /// Where the value was last put in `lists`.
     entry: u32,
+    /// The distance from the start of its block to its first use.
+    first_use: u32,
 }
 
 #[derive(Default)]
@@ -53,7 +56,11 @@ impl Liveness {
     pub fn compute(&mut self, code: &Code) {
         self.lists.clear();
         self.blocks.clear();
-        refill(&mut self.values, code.values.len(), ValueMarks { block: u32::MAX, entry: u32::MAX });
+        refill(
+            &mut self.values,
+            code.values.len(),
+            ValueMarks { block: u32::MAX, entry: u32::MAX, first_use: FARTHEST },
+        );
         for block in 0..code.graph.blocks.len() {
             self.scan(code, block);
         }
@@ -79,6 +86,12 @@ impl Liveness {
         &self.lists[self.blocks[block].live_in.range()]
     }
 
+    /// The distance from a phi to its first use. Being the input of another phi is not one.
+    #[inline]
+    pub fn phi_distance(&self, phi: VReg) -> u32 {
+        self.values[phi.index()].first_use
+    }
+
     /// The block that defines `value`.
     #[inline]
     pub fn defining_block(&self, value: VReg) -> usize {
@@ -88,10 +101,17 @@ impl Liveness {
     fn scan(&mut self, code: &Code, block: usize) {
         let start = self.lists.len();
         let mut distance = 0;
+        let keeps_constants = code.graph.blocks[block].in_tight_loop && !code.graph.blocks[block].is_cold;
         for inst in &code.insts[code.graph.blocks[block].insts.range()] {
             if inst.kind != Kind::Phi {
                 for operand in code.operands(inst) {
                     self.add_use(code, block, start, operand.value, distance);
+                    if keeps_constants
+                        && code.values[operand.value.index()].is_constant()
+                        && operand.allowed.len() > 1
+                    {
+                        self.add(start, operand.value, distance);
+                    }
                 }
             }
             if inst.result.value != VReg::NONE {
@@ -99,18 +119,16 @@ impl Liveness {
             }
             distance = FARTHEST.min(distance + if inst.kind == Kind::Call { CALL } else { 1 });
         }
-        for edge in code.graph.outgoing(block) {
-            for phi in code.phis(edge.to as usize) {
-                self.add_use(code, block, start, code.phi_input(phi, edge.rank), distance + edge.penalty);
-            }
-        }
         let exposed = Span::new(start, self.lists.len());
         self.blocks.push(BlockSets { exposed, length: distance, is_stale: true, ..BlockSets::default() });
     }
 
     #[inline]
     fn add_use(&mut self, code: &Code, block: usize, start: usize, value: VReg, distance: u32) {
-        if self.values[value.index()].block != block as u32 && !code.values[value.index()].is_constant() {
+        let marks = &mut self.values[value.index()];
+        if marks.block == block as u32 {
+            marks.first_use = marks.first_use.min(distance);
+        } else if !code.values[value.index()].is_constant() {
             self.add(start, value, distance);
         }
     }
@@ -140,14 +158,25 @@ impl Liveness {
             self.lists.push(live);
         }
         for edge in code.graph.outgoing(block) {
+            let through = |distance: u32| FARTHEST.min(old.length + edge.penalty + distance);
+            let enters_loop =
+                edge.to as usize > block && code.graph.blocks[edge.to as usize].is_loop_header();
             for index in self.blocks[edge.to as usize].live_in.range() {
                 let Live { value, distance } = self.lists[index];
-                if self.values[value.index()].block != block as u32 {
-                    self.add(start, value, FARTHEST.min(old.length + edge.penalty + distance));
+                let marks = &mut self.values[value.index()];
+                if marks.block == block as u32 {
+                    marks.first_use = marks.first_use.min(through(distance));
+                } else if !(enters_loop && code.values[value.index()].is_constant()) {
+                    self.add(start, value, through(distance));
                 }
             }
+            for phi in code.phis(edge.to as usize) {
+                let distance = through(self.phi_distance(phi.result.value));
+                self.add_use(code, block, start, code.phi_input(phi, edge.rank), distance);
+            }
         }
-        let total = self.lists[start..].iter().map(|live| u64::from(live.distance)).sum();
+        let phis = code.phis(block).iter().map(|phi| self.phi_distance(phi.result.value));
+        let total = self.lists[start..].iter().map(|live| live.distance).chain(phis).map(u64::from).sum();
         self.blocks[block].total = total;
         if self.lists.len() - start == old.live_in.len() {
             self.lists.copy_within(start.., old.live_in.start as usize);

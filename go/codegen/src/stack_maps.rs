@@ -12,10 +12,10 @@ use crate::slots::SlotLiveness;
 use crate::tables::funcdata;
 use crate::{Code, Frame, Place, Span};
 
-/// A live piece of the frame: a slot, or a single pointer at an offset.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+/// A live piece of the frame: a slot, or those of the 64 words from an offset on whose bits are set.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Piece {
-    Word(i32),
+    Words(i32, u64),
     Slot(SlotId),
 }
 
@@ -52,14 +52,14 @@ impl StackMaps {
             }
         }
         for parameter in code.parameters.iter().filter(|parameter| parameter.is_pointer) {
-            self.pieces.push(Piece::Word(parameter.offset as i32));
+            self.pieces.push(Piece::Words(parameter.offset as i32, 1));
         }
         self.intern();
         let mut live_slots = slots.live_at_calls.iter().peekable();
         for (call, (&position, pointers)) in slots.calls.iter().zip(&spills.calls).enumerate() {
-            self.pieces.extend(spills.pointers[pointers.range()].iter().map(|&place| match place {
-                Place::Spill(spill) => Piece::Word(frame.spill_offset(spill)),
-                Place::Argument { offset, .. } => Piece::Word(offset as i32),
+            self.pieces.extend(spills.pointers[pointers.range()].iter().map(|&(place, bits)| match place {
+                Place::Spill(spill) => Piece::Words(frame.spill_offset(spill), bits),
+                Place::Argument { offset, .. } => Piece::Words(offset as i32, bits),
                 _ => unreachable!("a spilled value is in memory"),
             }));
             while let Some(&(_, slot)) = live_slots.next_if(|live| live.0 as usize == call) {
@@ -79,7 +79,7 @@ impl StackMaps {
     /// The index of the map whose pieces were just appended.
     fn intern(&mut self) -> u32 {
         let start = self.maps.last().map_or(0, |last| last.end as usize);
-        self.pieces[start..].sort_unstable();
+
         let new = self.maps.len() as u32;
         let hash = self.by_hash.hasher().hash_one(&self.pieces[start..]);
         let known = *self.by_hash.entry(hash).or_insert(new);
@@ -96,7 +96,10 @@ impl StackMaps {
         let (mut lowest, mut highest) = (0, 0);
         for &piece in &self.pieces {
             let (offset, bytes) = match piece {
-                Piece::Word(offset) => (offset, WORD as i32),
+                Piece::Words(offset, bits) => {
+                    let (first, last) = (bits.trailing_zeros(), bits.ilog2());
+                    (offset + (first * WORD) as i32, ((last - first + 1) * WORD) as i32)
+                }
                 Piece::Slot(slot) => (frame.slot_offset(slot), func[slot].ty.pointer_bytes() as i32),
             };
             (lowest, highest) = (lowest.min(offset), highest.max(offset + bytes));
@@ -110,7 +113,12 @@ impl StackMaps {
             };
             for &piece in &self.pieces[pieces.range()] {
                 match piece {
-                    Piece::Word(offset) => mark(offset),
+                    Piece::Words(offset, mut bits) => {
+                        while bits != 0 {
+                            mark(offset + (bits.trailing_zeros() * WORD) as i32);
+                            bits &= bits - 1;
+                        }
+                    }
                     Piece::Slot(slot) => {
                         let base = frame.slot_offset(slot);
                         func[slot].ty.for_each_pointer(0, &mut |offset| mark(base + offset as i32));

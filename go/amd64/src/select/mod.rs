@@ -7,6 +7,7 @@
 mod addresses;
 mod barriers;
 mod calls;
+mod flags;
 mod host;
 mod wide;
 
@@ -93,6 +94,7 @@ pub fn select(func: &Func, options: &Options, code: &mut Code, out: &mut Selecti
     for block in &mut code.graph.blocks {
         block.insts = Span { start: count - block.insts.end, end: count - block.insts.start };
     }
+    flags::drop_repeated_comparisons(code, &out.details);
 }
 
 /// The detail of every instruction that has no code.

@@ -34,6 +34,8 @@ struct Generator<'a> {
     heap: Value,
     /// Out of 16 statements, how many are calls.
     calls: u8,
+    /// The last comparison and its block, to be used again.
+    comparison: Option<(Block, Value)>,
 }
 
 pub fn function(random: &mut Rng, level: u8) -> Func {
@@ -44,7 +46,8 @@ pub fn function(random: &mut Rng, level: u8) -> Func {
         params.clone().map(|(ty, index)| RegisterParam { ty, spill_offset: 8 * index }).collect();
     let params: Vec<_> = params.map(|(ty, index)| b.op_int(Op::Param, ty, index.into(), &[])).collect();
     let (fuel, calls) = (b.int(Ty::I64, 12), random.u8(..4));
-    let mut this = Generator { b, random, level, variables: vec![fuel], heap: params[3], calls };
+    let mut this =
+        Generator { b, random, level, variables: vec![fuel], heap: params[3], calls, comparison: None };
     this.variables.extend(&params[..3]);
     let numbers = this.slot(Ty::array(Ty::I64, 40));
     this.b.op_int(Op::Clear, Ty::VOID, 320, &[numbers]);
@@ -214,6 +217,11 @@ impl Generator<'_> {
 
     fn condition(&mut self, depth: u32) -> Value {
         use Op::*;
+        if let Some((_, last)) =
+            self.comparison.filter(|(block, _)| *block == self.b.block && self.random.u8(..3) == 0)
+        {
+            return last;
+        }
         let (ty, float) = (self.pick(&INTEGERS), self.pick(&[Ty::F32, Ty::F64]));
         let (op, [x, y]) = match self.random.u8(..8) {
             0 if depth > 0 => {
@@ -231,6 +239,7 @@ impl Generator<'_> {
             ),
         };
         let comparison = self.b.compare(op, x, y);
+        self.comparison = Some((self.b.block, comparison));
         if self.random.u8(..4) == 0 {
             self.assign(comparison);
         }

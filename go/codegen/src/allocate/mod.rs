@@ -208,7 +208,8 @@ impl Allocator {
             }
             for phi in code.phis(edge.to as usize) {
                 let input = code.phi_input(phi, edge.rank);
-                self.set_next_use(input, self.next_use(input).min(arrival));
+                let position = arrival + self.liveness.phi_distance(phi.result.value);
+                self.set_next_use(input, self.next_use(input).min(position));
             }
         }
         self.outlooks.clear();

@@ -6,7 +6,7 @@
 
 use super::parallel::SCRATCH;
 use super::{Allocator, DEAD};
-use crate::{Code, Inst, Kind, Move, Origin, Place, Span, VReg, refill};
+use crate::{Code, Inst, Kind, Move, Origin, Parameter, Place, Span, VReg, refill};
 
 const NONE: u32 = u32::MAX;
 
@@ -22,23 +22,23 @@ enum Storing {
 struct Spill {
     storing: Storing,
     slot: u32,
-    /// The position in [`Spills::live`] while the value is live.
-    entry: u32,
+    /// The block in which the walk last found it live, until it dies there.
+    live_in: u32,
 }
 
 /// The spill slots of a function.
 #[derive(Default)]
 pub(crate) struct Spills {
     values: Vec<Spill>,
-    /// The spilled values that are live at the current point.
-    live: Vec<VReg>,
-    /// A bit for each slot that one of those has.
+    block: u32,
+    /// A bit for each slot whose value is live at the current point, and for each whose is a live pointer.
     busy: Vec<u64>,
+    busy_with_pointers: Vec<u64>,
     pub slot_count: u32,
     /// For each call in order, its part of `pointers`.
     pub calls: Vec<Span>,
-    /// The places that hold live pointers.
-    pub pointers: Vec<Place>,
+    /// The live pointers: a place, and a bit for each of the words from there on that holds one.
+    pub pointers: Vec<(Place, u64)>,
 }
 
 impl Spills {
@@ -83,6 +83,7 @@ impl Spills {
     fn first_free(&mut self) -> u32 {
         let word = self.busy.iter().position(|&word| word != u64::MAX).unwrap_or_else(|| {
             self.busy.push(0);
+            self.busy_with_pointers.push(0);
             self.busy.len() - 1
         });
         let slot = word as u32 * 64 + self.busy[word].trailing_ones();
@@ -91,32 +92,37 @@ impl Spills {
     }
 
     #[inline]
-    fn enliven(&mut self, value: VReg) {
+    fn enliven(&mut self, code: &Code, value: VReg) {
         let spill = &mut self.values[value.index()];
-        if spill.storing == Storing::Never {
-            return;
-        }
-        spill.entry = self.live.len() as u32;
-        self.live.push(value);
+        spill.live_in = self.block;
         if spill.slot != NONE {
-            self.busy[spill.slot as usize / 64] |= 1 << (spill.slot % 64);
+            let (word, bit) = (spill.slot as usize / 64, spill.slot % 64);
+            self.busy[word] |= 1 << bit;
+            self.busy_with_pointers[word] |= u64::from(code.values[value.index()].is_pointer) << bit;
         }
     }
 
     #[inline]
     fn kill(&mut self, value: VReg) {
-        let Spill { entry, slot, .. } = self.values[value.index()];
-        if entry == NONE {
-            return;
+        let spill = &mut self.values[value.index()];
+        spill.live_in = NONE;
+        if spill.slot != NONE {
+            let (word, bit) = (spill.slot as usize / 64, spill.slot % 64);
+            self.busy[word] &= !(1 << bit);
+            self.busy_with_pointers[word] &= !(1 << bit);
         }
-        self.live.swap_remove(entry as usize);
-        if let Some(moved) = self.live.get(entry as usize) {
-            self.values[moved.index()].entry = entry;
+    }
+
+    fn note_pointers(&mut self, code: &Code) {
+        let start = self.pointers.len();
+        for &Parameter { value, offset, size, is_pointer, .. } in &code.parameters {
+            if is_pointer && self.values[value.index()].live_in == self.block {
+                self.pointers.push((Place::Argument { offset, size }, 1));
+            }
         }
-        self.values[value.index()].entry = NONE;
-        if slot != NONE {
-            self.busy[slot as usize / 64] &= !(1 << (slot % 64));
-        }
+        let words = (0..).step_by(64).zip(&self.busy_with_pointers).filter(|(_, bits)| **bits != 0);
+        self.pointers.extend(words.map(|(first, &bits)| (Place::Spill(first), bits)));
+        self.calls.push(Span::new(start, self.pointers.len()));
     }
 }
 
@@ -124,11 +130,11 @@ impl Allocator {
     pub(super) fn assign_spill_slots(&mut self, code: &mut Code) {
         self.choose_stores(code);
         for block in 0..code.graph.blocks.len() {
-            while let Some(&value) = self.spills.live.last() {
-                self.spills.kill(value);
-            }
+            self.spills.block = block as u32;
+            self.spills.busy.fill(0);
+            self.spills.busy_with_pointers.fill(0);
             for live in self.liveness.live_in(block) {
-                self.spills.enliven(live.value);
+                self.spills.enliven(code, live.value);
             }
             let data = code.graph.blocks[block];
             let mut first_move = code.moves.len();
@@ -143,7 +149,7 @@ impl Allocator {
                     }
                 }
                 if inst.kind == Kind::Call {
-                    self.note_pointers(code);
+                    self.spills.note_pointers(code);
                 }
                 if inst.result.value != VReg::NONE {
                     self.define(code, &inst);
@@ -155,14 +161,14 @@ impl Allocator {
     fn choose_stores(&mut self, code: &Code) {
         let spills = &mut self.spills;
         spills.slot_count = 0;
-        spills.live.clear();
+        spills.busy_with_pointers.clear();
         spills.busy.clear();
         spills.calls.clear();
         spills.pointers.clear();
         refill(
             &mut spills.values,
             code.values.len(),
-            Spill { storing: Storing::Never, slot: NONE, entry: NONE },
+            Spill { storing: Storing::Never, slot: NONE, live_in: NONE },
         );
         for (index, (state, spill)) in self.values.iter().zip(&mut spills.values).enumerate() {
             if state.starts_in_memory {
@@ -193,18 +199,6 @@ impl Allocator {
         }
     }
 
-    fn note_pointers(&mut self, code: &Code) {
-        let spills = &mut self.spills;
-        let start = spills.pointers.len();
-        for index in 0..spills.live.len() {
-            let value = spills.live[index];
-            if code.values[value.index()].is_pointer {
-                spills.pointers.push(spills.resolve(code, Place::Home(value)));
-            }
-        }
-        spills.calls.push(Span::new(start, spills.pointers.len()));
-    }
-
     #[inline]
     fn define(&mut self, code: &mut Code, inst: &Inst) {
         let value = inst.result.value;
@@ -222,7 +216,7 @@ impl Allocator {
             let shared = slots.find(|&slot| spills.is_free(slot));
             spills.values[value.index()].slot = shared.unwrap_or_else(|| spills.first_free());
         }
-        spills.enliven(value);
+        spills.enliven(code, value);
         if storing == Storing::AtDefinition {
             let to = spills.resolve(code, Place::Home(value));
             code.moves.push(Move { to, from: Place::Reg(inst.result.reg) });
