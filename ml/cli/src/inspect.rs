@@ -145,6 +145,9 @@ fn outline_model(model: &Model) -> Outline {
         }
         outline.graphs.push((function.name.clone(), steps));
     }
+    for (name, index) in &model.aliases {
+        outline.signatures.push((name.clone(), outline.signatures[*index].1.clone()));
+    }
     outline
 }
 

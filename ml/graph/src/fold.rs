@@ -19,6 +19,12 @@ impl Builder {
             return None;
         }
         let shape = ty.static_shape()?;
+        if shape.contains(&0) && ty.dtype.size() > 0 && !matches!(op, Op::Reshape(_)) {
+            return Some(self.constant(Tensor::from_vec(ty.dtype, shape, Vec::<u8>::new())));
+        }
+        if matches!(op, Op::MatMul(_)) && self[inputs[0]].ty.elements() == Dim::ZERO {
+            return self.fill(ty.dtype, 0.0, ty.shape.clone()).ok();
+        }
         if !inputs.iter().all(|&input| self[input].op.is_leaf()) || op.dims().iter().any(|dim| dim.known().is_none()) {
             return None;
         }

@@ -84,6 +84,8 @@ impl std::ops::Index<Value> for Function {
 #[derive(Clone, Debug, Default)]
 pub struct Model {
     pub functions: Vec<Function>,
+    /// Further names for functions, each with the function's index.
+    pub aliases: Vec<(String, usize)>,
     /// The initial value of each variable that some signature assigns.
     pub variables: BTreeMap<Arc<str>, Tensor>,
 }

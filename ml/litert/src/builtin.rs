@@ -172,7 +172,7 @@ builtins! {
     Round = 116, 0, NONE, [F32];
     Rsqrt = 76, 0, NONE, [F32];
     ScatterNd = 122, 0, NONE, [F32 I8 U8 I32 I64];
-    SelectV2 = 123, 0, NONE, [Bool I8 U8 I16 I32 U32 I64 F32];
+    SelectV2 = 123, 0, NONE, [Bool I8 U8 I16 I32 I64 F32];
     Shape = 77, 55, OUTPUT_TYPE, [];
     Sign = 158, 0, NONE, [F32 F64 I32];
     Sin = 66, 0, NONE, [F32];

@@ -23,6 +23,11 @@ pub(crate) fn legalize(function: &Function) -> Result<Function> {
         Op::Result(0, ty) if matches!(b[inputs[0]].op, Op::TopK(_)) => {
             cast(b, b.op(Op::Result(0, b[inputs[0]].ty.clone()), inputs)?, ty.dtype)
         }
+        // LiteRT also suppresses a box whose overlap equals the threshold, so the threshold moves up a little.
+        op @ Op::NonMaxSuppression(_) => {
+            let above = b.add(b.mul(inputs[3], 1.0 + 2.0 * f64::from(f32::EPSILON))?, 1e-30)?;
+            typed(b, op, &[inputs[0], inputs[1], inputs[2], b.min(above, 1.0)?, inputs[4]])
+        }
         op => typed(b, op, inputs),
     })
 }

@@ -48,7 +48,7 @@ pub(crate) fn version(operator: &Operator, subgraph: &Subgraph) -> i32 {
         (StridedSlice | Transpose | Pad | Padv2 | Maximum | Minimum, _) if rank > 4 => 4,
         (StridedSlice | Transpose, Bool) | (Tile | ReverseV2, I8) | (TopkV2, I16) => 3,
         (Transpose | Abs, I16 | I32) if dtype == I16 || operator.builtin == Abs => 5,
-        (Add | Sub, I64) | (Concatenation | SelectV2, U32) => 4,
+        (Add | Sub, I64) | (Concatenation, U32) => 4,
         (Mul, I64) => 5,
         (Mul, DType::C64) => 6,
         (Sub, _) if rank > 4 => 3,

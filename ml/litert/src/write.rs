@@ -108,7 +108,7 @@ impl<'a> Encoder<'a> {
         self.builder.end_table(start)
     }
 
-    fn vector<T: Push>(&mut self, items: &[T]) -> Field {
+    fn vector<T: Push + 'static>(&mut self, items: &[T]) -> Field {
         Field::Offset(self.builder.create_vector(items).as_union_value())
     }
 

@@ -28,6 +28,7 @@ impl<'a> Reference<'a> {
 /// Ops that only check or report. They are dropped, and with them whatever only they use.
 pub(crate) const DIAGNOSTICS: [&str; 2] = ["Assert", "PrintV2"];
 
+#[derive(PartialEq)]
 pub(crate) struct Body {
     pub nodes: Vec<proto::Node>,
     positions: HashMap<String, usize>,

@@ -53,7 +53,18 @@ pub fn import_saved_model(folder: &Path, options: &ImportOptions) -> Result<Mode
     }
     signatures.retain(|signature| options.signatures.is_empty() || options.signatures.contains(&signature.name));
     ensure!(!signatures.is_empty(), "the model has no signatures; save it with some");
-    import(&body, &library, &variables, &signatures, options)
+    // Keras exports each endpoint under two names, which can share one subgraph.
+    let (mut distinct, mut aliases) = (Vec::<Signature>::new(), Vec::new());
+    for signature in signatures {
+        let is_same = |other: &Signature| {
+            signature.computation(&body, &library).is_some_and(|own| other.computation(&body, &library) == Some(own))
+        };
+        match distinct.iter().position(is_same) {
+            Some(index) => aliases.push((signature.name, index)),
+            None => distinct.push(signature),
+        }
+    }
+    Ok(Model { aliases, ..import(&body, &library, &variables, &distinct, options)? })
 }
 
 /// The file keeps inputs and outputs in maps, so their order is taken from the graph.
@@ -107,12 +118,26 @@ fn import(body: &Body, library: &Library, variables: &Variables, signatures: &[S
         let function = |signature: &Signature| signature.import(body, library, variables, options).with_context(|| format!("in signature `{}`", signature.name));
         let functions = signatures.iter().map(function).collect::<Result<_>>()?;
         if variables.assigned.borrow().len() == assigned {
-            return Ok(Model { functions, variables: variables.initial_values()? });
+            return Ok(Model { functions, variables: variables.initial_values()?, aliases: Vec::new() });
         }
     }
 }
 
 impl Signature {
+    /// For a signature that is one call: everything that determines what it computes.
+    fn computation<'a>(&'a self, body: &'a Body, library: &'a Library) -> Option<impl PartialEq + 'a> {
+        let call = body.node(Reference::parse(&self.outputs.first()?.1).node)?;
+        let function = library.function(&call.attribute("f")?.function?.name).ok()?;
+        let result = |(key, tensor): &'a (String, String)| Some((key, tensor.strip_prefix(&call.name).filter(|rest| rest.starts_with(':'))?));
+        let argument = |name: &'a String| {
+            let fed = self.inputs.iter().find(|(_, info)| Reference::parse(&info.name).node == name);
+            fed.map(|(key, info)| (key, info.dtype, &info.shape)).ok_or(name)
+        };
+        let keys: Vec<_> = self.inputs.iter().map(|input| &input.0).collect();
+        let arguments: Vec<_> = call.inputs.iter().map(argument).collect();
+        Some((keys, arguments, self.outputs.iter().map(result).collect::<Option<Vec<_>>>()?, function))
+    }
+
     fn fetches(&self) -> Vec<String> {
         self.outputs.iter().map(|(_, tensor)| tensor.clone()).collect()
     }

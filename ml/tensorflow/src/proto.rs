@@ -124,7 +124,7 @@ pub struct Binding {
     pub value: String,
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Node {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -136,7 +136,7 @@ pub struct Node {
     pub attributes: Vec<AttributeEntry>,
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct AttributeEntry {
     #[prost(bytes = "bytes", tag = "1")]
     pub key: Bytes,
@@ -180,7 +180,7 @@ pub struct List {
     pub functions: Vec<Named>,
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "2")]
     pub dims: Vec<Dimension>,
@@ -188,7 +188,7 @@ pub struct Shape {
     pub unknown_rank: bool,
 }
 
-#[derive(Clone, Message)]
+#[derive(Clone, PartialEq, Message)]
 pub struct Dimension {
     #[prost(int64, tag = "1")]
     pub size: i64,

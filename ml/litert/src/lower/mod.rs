@@ -37,6 +37,9 @@ pub fn lower(model: &Model) -> Result<Program> {
         program.subgraphs[index] = graph;
         program.signatures.push(Signature { name: function.name.clone(), subgraph: index, inputs, outputs });
     }
+    for (name, index) in &model.aliases {
+        program.signatures.push(Signature { name: name.clone(), ..program.signatures[*index].clone() });
+    }
     program.prune();
     Ok(program)
 }

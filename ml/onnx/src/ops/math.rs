@@ -143,7 +143,8 @@ pub(super) fn hard_sigmoid(n: &Call, x: Value, alpha: f64, beta: f64) -> Result<
 
 fn gemm(n: &Call) -> Result<Value> {
     let b = n.b;
-    let product = b.mul(b.op(Op::MatMul([n.flag("transA"), n.flag("transB")]), &[n.x()?, n.input(1)?])?, n.float("alpha", 1.0))?;
+    let operand = |index, flag| if n.flag(flag) { b.move_axis(n.input(index)?, -1, -2) } else { n.input(index) };
+    let product = b.mul(b.matmul(operand(0, "transA")?, operand(1, "transB")?)?, n.float("alpha", 1.0))?;
     n.optional(2).filter(|_| n.float("beta", 1.0) != 0.0).map_or(Ok(product), |bias| b.add(product, b.mul(bias, n.float("beta", 1.0))?))
 }
 
@@ -205,10 +206,11 @@ fn sum_of(n: &Call, function: Unary) -> Result<Value> {
 
 fn log_sum_exp(n: &Call) -> Result<Value> {
     let b = n.b;
-    let peak = b.reduce(Reduction::Max, n.x()?, &reduced_axes(n)?)?;
+    let x = if b.dtype(n.x()?) == DType::F16 { b.cast(n.x()?, DType::F32)? } else { n.x()? };
+    let peak = b.reduce(Reduction::Max, x, &reduced_axes(n)?)?;
     let peak = b.select(b.formula(Formula::IsFinite, peak)?, peak, 0.0)?;
-    let total = reduce(n, Reduction::Sum, b.unary(Unary::Exp, b.sub(n.x()?, peak)?)?)?;
-    b.add(b.unary(Unary::Log, total)?, b.reshape(peak, b.shape(total))?)
+    let total = reduce(n, Reduction::Sum, b.unary(Unary::Exp, b.sub(x, peak)?)?)?;
+    b.cast(b.add(b.unary(Unary::Log, total)?, b.reshape(peak, b.shape(total))?)?, b.dtype(n.x()?))
 }
 
 fn arg_extreme(n: &Call, reduction: Reduction) -> Result<Value> {

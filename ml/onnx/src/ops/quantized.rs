@@ -61,7 +61,7 @@ fn dynamic_quantize(n: &Call) -> Result<Vec<Value>> {
     let (b, x) = (n.b, n.x()?);
     let extreme = |reduction| b.reduce_keeping(reduction, x, &(0..b.rank(x) as i64).collect::<Vec<_>>(), false);
     let (low, high) = (b.min(extreme(Reduction::Min)?, 0.0)?, b.max(extreme(Reduction::Max)?, 0.0)?);
-    let scale = b.div(b.select(b.equal(low, high)?, 1.0, b.sub(high, low)?)?, 255.0)?;
+    let scale = b.select(b.equal(low, high)?, 1.0, b.div(b.sub(high, low)?, 255.0)?)?;
     let zero = b.unary(Unary::Round, b.div(b.unary(Unary::Neg, low)?, scale)?)?;
     Ok(vec![quantize(b, x, scale, zero, DType::U8)?, scale, b.cast(zero, DType::U8)?])
 }

@@ -80,7 +80,7 @@ fn nearest_mode<'a>(n: &'a Call) -> &'a str {
 
 fn native_sampling(n: &Call, targets: &[Target]) -> Option<Sampling> {
     let pairs = || targets.iter().zip(n.b.shape(n.inputs[0].expect("the input was read before")));
-    let is_multiple = pairs().all(|(to, &from)| to.size.floor_div(from) * from == to.size);
+    let is_multiple = pairs().all(|(to, &from)| (1..=64).any(|factor| from * factor == to.size));
     let has_unit = pairs().any(|(to, &from)| to.size == Dim::ONE && from != Dim::ONE);
     let linear = n.text("mode", "nearest") == "linear";
     let (align_corners, half_pixel) = match (n.text("mode", "nearest"), coordinate_mode(n), nearest_mode(n)) {
@@ -102,7 +102,7 @@ fn source_position(n: &Call, position: f64, from: f64, to: f64, scale: f64) -> R
         "pytorch_half_pixel" | "align_corners" if to == 1.0 => 0.0,
         "half_pixel" | "pytorch_half_pixel" => centred,
         "half_pixel_symmetric" => centred + from / 2.0 * (1.0 - to / (scale * from)),
-        "align_corners" => position * (from - 1.0) / (scale * from - 1.0),
+        "align_corners" => position * (from - 1.0) / (to - 1.0),
         "asymmetric" => position / scale,
         "tf_half_pixel_for_nn" => centred + 0.5,
         other => bail!("the coordinate mode `{other}` is not supported"),

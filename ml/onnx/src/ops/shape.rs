@@ -166,9 +166,12 @@ fn pad(n: &Call) -> Result<Value> {
     let mut pads = vec![(Dim::ZERO, Dim::ZERO); b.rank(x)];
     for (index, &axis) in axes.iter().enumerate() {
         let (before, after) = (amounts[index], amounts[axes.len() + index]);
-        let (skipped, cut) = ((-before).at_least(0), (-after).at_least(0));
-        x = b.narrow(x, axis, skipped, b.size(x, axis)? - skipped - cut)?;
-        pads[b.axis(x, axis)?] = (before.at_least(0), after.at_least(0));
+        // A negative amount crops, and what it lacks in elements it takes from the opposite padding.
+        let length = b.size(x, axis)?;
+        let (skipped, cut) = ((-before).at_least(0).at_most(length), (-after).at_least(0).at_most(length));
+        x = b.narrow(x, axis, skipped, length - skipped - cut)?;
+        let (before, after) = (before + skipped, after + cut);
+        pads[b.axis(x, axis)?] = ((before + after.at_most(0)).at_least(0), (after + before.at_most(0)).at_least(0));
     }
     let fill = n.optional(2).map_or(Ok(b.scalar(b.dtype(x), n.float("value", 0.0))), |fill| b.reshape(fill, []))?;
     match n.text("mode", "constant") {

@@ -105,14 +105,13 @@ fn while_loop(n: &Call) -> Result<Vec<Item>> {
     let (b, mut initial) = (n.b, n.inputs.clone());
     // A trial of the first iteration shows what the blank lists will hold.
     if initial.iter().any(|item| matches!(item, Item::BlankList(..))) {
-        b.region(|| {
-            for (item, filled) in initial.iter_mut().zip(n.invoke("body", &n.inputs)?) {
-                if let (Item::BlankList(dtype, length), Item::List(stack)) = (item.clone(), filled) {
-                    *item = Item::List(b.fill(dtype, 0.0, [&[length], &b.shape(stack)[1..]].concat())?);
-                }
+        let mut trial = Vec::new();
+        b.region(|| n.invoke("body", &n.inputs).map(|results| trial = results).map(|()| Vec::new()))?;
+        for (item, filled) in initial.iter_mut().zip(trial) {
+            if let (Item::BlankList(dtype, length), Item::List(stack)) = (item.clone(), filled) {
+                *item = Item::List(b.fill(dtype, 0.0, [&[length], &b.shape(stack)[1..]].concat())?);
             }
-            Ok(Vec::new())
-        })?;
+        }
     }
     let finals = b.while_loop(&values(&initial), &mut |part, state| {
         let results = n.invoke(if part == LoopPart::Body { "body" } else { "cond" }, &with_values(&initial, state))?;
