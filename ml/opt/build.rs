@@ -21,9 +21,13 @@ macro_rules! kinds {
 include!("src/kinds.rs");
 
 fn main() {
-    let files = ["activations", "arithmetic", "layers", "movement"].map(|topic| format!("rules/{topic}.rules"));
+    let files =
+        ["activations", "arithmetic", "layers", "movement"].map(|topic| format!("rules/{topic}.rules"));
     let rules = RuleSet::load(declarations(), &files);
     let target = Target { function: "apply", host: "Rewriter<'_>", value: "Value", op: "Kind" };
     write_output("apply.rs", &rules.matcher(target));
-    write_output("left_sides.rs", &rules.builders(Target { function: "left_side", host: "Sampler<'_>", ..target }));
+    write_output(
+        "left_sides.rs",
+        &rules.builders(Target { function: "left_side", host: "Sampler<'_>", ..target }),
+    );
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod dist;
+mod ml;
 mod process;
 mod projects;
 mod random;
@@ -23,6 +24,8 @@ enum Task {
     Conformance(conformance::Options),
     /// Builds, uses and tests Kubernetes, Istio and MinIO.
     Projects(projects::Options),
+    /// Judges gust-ml with the LiteRT interpreter, and measures it beside other converters.
+    Ml(ml::Options),
     /// Packs a release archive.
     Dist(dist::Options),
 }
@@ -34,6 +37,7 @@ fn main() -> anyhow::Result<()> {
         Task::Scale(options) => bench::scale::run(&options),
         Task::Conformance(options) => conformance::run(options),
         Task::Projects(options) => projects::run(&options),
+        Task::Ml(options) => ml::run(&options),
         Task::Dist(options) => dist::run(&options),
     }
 }

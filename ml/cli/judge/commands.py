@@ -42,7 +42,10 @@ def small_onnx(nodes: list[Any], constants: list[Any], shape: tuple[int, ...] = 
 
 
 def convolution(seed: int) -> Path:
-    nodes = [helper.make_node("Conv", ["x", "w"], ["features"], pads=[1] * 4), helper.make_node("Tanh", ["features"], ["y"])]
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["features"], pads=[1] * 4),
+        helper.make_node("Tanh", ["features"], ["y"]),
+    ]
     return small_onnx(nodes, [numpy_helper.from_array(normal(seed, 3, 3, 3, 3), "w")])
 
 
@@ -103,7 +106,9 @@ def test_inspect_shows_both_kinds_of_model() -> None:
 
 
 def test_unknown_ops_are_listed_or_kept() -> None:
-    model = small_onnx([helper.make_node("Det", ["x"], ["a"], "first"), helper.make_node("Odd", ["a"], ["y"], "second")], [])
+    model = small_onnx(
+        [helper.make_node("Det", ["x"], ["a"], "first"), helper.make_node("Odd", ["a"], ["y"], "second")], []
+    )
     not_converted(model, "Det, at node `first`", "Odd, at node `second`")
     model = small_onnx([helper.make_node("Odd", ["x"], ["y"], gain=2.0)], [])
     assert "CUSTOM Odd" in gust_ml("inspect", convert(Case(model, []), "--allow-custom-ops")).stdout

@@ -1,4 +1,4 @@
-"""usage: random_graphs.py FOLDER COUNT. Judges seeded random ONNX graphs against ONNX Runtime."""
+"""usage: random_graphs.py FOLDER [COUNT]. Judges seeded random ONNX graphs against ONNX Runtime."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ class Graph:
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
         self.shape = [self.random.randint(1, 3), 4, self.random.randint(5, 12), self.random.randint(5, 12)]
-        self.declared = [self.random.choice([size, f"axis{i}"]) if i != 1 else size for i, size in enumerate(self.shape)]
+        self.declared = [
+            self.random.choice([size, f"axis{i}"]) if i != 1 else size for i, size in enumerate(self.shape)
+        ]
         self.values = {"x": normal(seed, *self.shape)}
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
@@ -40,7 +42,9 @@ class Graph:
         shape, axis = self.values[x].shape, between(1, 3)
         channels, size = shape[1], between(1, 3)
         window = {"strides": [between(1, 2)] * 2, "pads": [between(0, size - 1) for _ in range(4)]}
-        operand = pick([self.noise(channels, 1, 1), self.noise(*shape[2:]), self.constant(np.full([1] * 4, pick([0, 1, 2]), "f"))])
+        operand = pick(
+            [self.noise(channels, 1, 1), self.noise(*shape[2:]), self.constant(np.full([1] * 4, pick([0, 1, 2]), "f"))]
+        )
         start, step = between(-3, 2), pick([1, 1, 2, -1])
         sampling = {"mode": pick(["nearest", "linear"])}
         return pick([
@@ -81,7 +85,9 @@ class Graph:
         except (errors.Fail, errors.InvalidArgument, errors.RuntimeException):
             value = np.empty(0)
         # A window larger than its input has no agreed meaning, and a saturated tensor magnifies rounding.
-        fits = "kernel_shape" not in attributes or min(self.values[inputs[0]].shape[2:]) >= attributes["kernel_shape"][0]
+        fits = (
+            "kernel_shape" not in attributes or min(self.values[inputs[0]].shape[2:]) >= attributes["kernel_shape"][0]
+        )
         if fits and 0 < value.size < 50_000 and 0.01 < np.abs(value).max() < 100:
             self.values[name] = value
         else:
@@ -110,4 +116,4 @@ def passes(root: Path, seed: int) -> bool:
 
 if __name__ == "__main__":
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    finish([passes(Path(sys.argv[1]), seed) for seed in range(int(sys.argv[2]))])
+    finish([passes(Path(sys.argv[1]), seed) for seed in range(int([*sys.argv, "1000"][2]))])

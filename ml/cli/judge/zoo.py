@@ -24,7 +24,10 @@ def case(root: Path, name: str) -> Case:
 def main(root: Path, names: list[str]) -> None:
     if names in ([], ["small"]):
         tensorflow = importlib.import_module("zoo_tensorflow")
-        names = [*tensorflow.SMALL, *([] if names else [*tensorflow.LARGE, *importlib.import_module("zoo_onnx").MODELS])]
+        names = [
+            *tensorflow.SMALL,
+            *([] if names else [*tensorflow.LARGE, *importlib.import_module("zoo_onnx").MODELS]),
+        ]
     finish([report(name, case(root, name)) for name in names])
 
 

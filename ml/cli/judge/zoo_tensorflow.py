@@ -222,7 +222,9 @@ def frozen_graph(folder: Path) -> Case:
     graph = convert_variables_to_constants_v2(function).graph.as_graph_def()
     (folder / "model.pb").write_bytes(graph.SerializeToString())
     batches = [images(seed, seed, 32) for seed in (1, 2)]
-    return Case(folder / "model.pb", [Run({"image": x}, {"Identity": function(tf.constant(x)).numpy()}) for x in batches])
+    return Case(
+        folder / "model.pb", [Run({"image": x}, {"Identity": function(tf.constant(x)).numpy()}) for x in batches]
+    )
 
 
 def quantisation_aware(folder: Path) -> Case:
@@ -241,7 +243,9 @@ SMALL: dict[str, Callable[[Path], Case]] = {
     "atrous_segmenter": atrous_segmenter,
     "lstm": partial(recurrent, lambda: [layers.LSTM(16, return_sequences=True), layers.LSTM(8)], 10),
     "gru": partial(recurrent, lambda: [layers.Conv1D(8, 3, padding="causal"), layers.GRU(16)], None),
-    "bidirectional": partial(recurrent, lambda: [layers.Bidirectional(layers.SimpleRNN(8, return_sequences=True))], None),
+    "bidirectional": partial(
+        recurrent, lambda: [layers.Bidirectional(layers.SimpleRNN(8, return_sequences=True))], None
+    ),
     "masked_text": masked_text,
     "sequence_to_sequence": sequence_to_sequence,
     "transformer": transformer,

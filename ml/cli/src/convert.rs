@@ -55,7 +55,8 @@ impl Convert {
     pub fn run(&self) -> Result<()> {
         self.check_output()?;
         let model = optimize(self.source.import()?, self.fuel)?;
-        let mut program = gust_ml_litert::lower(&model).with_context(|| self.source.model.display().to_string())?;
+        let mut program =
+            gust_ml_litert::lower(&model).with_context(|| self.source.model.display().to_string())?;
         if let Some(mode) = self.quantize {
             program = self.quantized(&model, &program, mode)?;
         }
@@ -67,12 +68,17 @@ impl Convert {
         let Ok(existing) = self.output.metadata() else { return Ok(()) };
         ensure!(existing.is_file(), "{} is not a regular file", self.output.display());
         let is_replaceable = existing.len() == 0 || has_extension(&self.output, "tflite");
-        ensure!(is_replaceable, "{} exists and is not a .tflite file; refusing to replace it", self.output.display());
+        ensure!(
+            is_replaceable,
+            "{} exists and is not a .tflite file; refusing to replace it",
+            self.output.display()
+        );
         Ok(())
     }
 
     fn quantized(&self, model: &Model, float: &Program, mode: Mode) -> Result<Program> {
-        let samples = self.calibration.as_ref().map_or(Ok(Vec::new()), |path| samples::calibration(path, model))?;
+        let samples =
+            self.calibration.as_ref().map_or(Ok(Vec::new()), |path| samples::calibration(path, model))?;
         let mut program = float.clone();
         match mode {
             Mode::Float16 => quantize::to_float16(&mut program),
@@ -98,7 +104,10 @@ fn report_losses(float: &Program, quantized: &Program, sample: &Sample) -> Resul
     for loss in losses.iter().filter(|loss| loss.after < loss.before).take(WORST_LAYERS) {
         eprintln!("  {:5.1} dB -> {:5.1} dB  {} `{}`", loss.before, loss.after, loss.operator, loss.name);
     }
-    losses.iter().filter(|loss| loss.is_output).for_each(|loss| eprintln!("Output `{}`: {:.1} dB", loss.name, loss.after));
+    losses
+        .iter()
+        .filter(|loss| loss.is_output)
+        .for_each(|loss| eprintln!("Output `{}`: {:.1} dB", loss.name, loss.after));
     Ok(())
 }
 
@@ -108,7 +117,8 @@ fn write(program: &Program, path: &Path) -> Result<()> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let file = builder.tempfile_in(path.parent().unwrap_or(path))?;
-    let constants = program.subgraphs.iter().flat_map(|graph| &graph.tensors).filter_map(|tensor| tensor.data.as_ref());
+    let constants =
+        program.subgraphs.iter().flat_map(|graph| &graph.tensors).filter_map(|tensor| tensor.data.as_ref());
     let bar = progress("writing", constants.map(|data| data.byte_size()).sum());
     gust_ml_litert::write(program, &mut BufWriter::new(file.as_file()), &|bytes| bar.inc(bytes))?;
     file.persist(path)?;

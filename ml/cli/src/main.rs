@@ -41,7 +41,11 @@ fn main() -> ExitCode {
         Command::Ops => list_ops(&mut out),
     };
     match result {
-        Err(error) if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
+        {
             eprintln!("gust-ml: {error:#}");
             ExitCode::FAILURE
         }
@@ -50,9 +54,14 @@ fn main() -> ExitCode {
 }
 
 fn list_ops(out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "# Ops that gust-ml imports\n\nThis page is the output of `gust-ml ops`. [ml.md](ml.md#limits) lists the forms that are refused.")?;
+    writeln!(
+        out,
+        "# Ops that gust-ml imports\n\nThis page is the output of `gust-ml ops`. [ml.md](ml.md#limits) lists the forms that are refused."
+    )?;
     let onnx = format!("ONNX, opsets {} to {}", gust_ml_onnx::OPSETS.start(), gust_ml_onnx::OPSETS.end());
-    for (title, ops) in [("TensorFlow", gust_ml_tensorflow::supported_ops()), (&onnx, gust_ml_onnx::supported_ops())] {
+    for (title, ops) in
+        [("TensorFlow", gust_ml_tensorflow::supported_ops()), (&onnx, gust_ml_onnx::supported_ops())]
+    {
         writeln!(out, "\n## {title}\n\n| | {} ops |\n|---|---|", ops.len())?;
         for group in ops.chunk_by(|a, b| a[..1] == b[..1]) {
             writeln!(out, "| {} | `{}` |", &group[0][..1], group.join("`, `"))?;
@@ -63,6 +72,10 @@ fn list_ops(out: &mut dyn Write) -> Result<()> {
 
 /// A bar on a terminal's standard error, which disappears when it is dropped.
 fn progress(activity: &'static str, length: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}").expect("the template is valid");
-    ProgressBar::new(length as u64).with_style(style).with_message(activity).with_finish(ProgressFinish::AndClear)
+    let style =
+        ProgressStyle::with_template("{msg} {wide_bar} {percent}% {eta}").expect("the template is valid");
+    ProgressBar::new(length as u64)
+        .with_style(style)
+        .with_message(activity)
+        .with_finish(ProgressFinish::AndClear)
 }

@@ -43,9 +43,29 @@ fn read_array(mut member: impl Read) -> Result<Tensor> {
     use DType::*;
     let header = npyz::NpyHeader::from_reader(&mut member)?;
     let description = header.dtype().descr();
-    let codes = [("|b1", Bool), ("|i1", I8), ("|u1", U8), ("<i2", I16), ("<u2", U16), ("<i4", I32), ("<u4", U32), ("<i8", I64), ("<u8", U64), ("<f2", F16), ("<f4", F32), ("<f8", F64), ("<c8", C64), ("<c16", C128)];
-    let dtype = codes.iter().find(|code| code.0 == description.trim_matches('\'')).with_context(|| format!("the element type {description} is not supported"))?.1;
-    let mut shape = Tensor::checked_shape(dtype, &header.shape().iter().map(|&size| size as i64).collect::<Vec<_>>())?;
+    let codes = [
+        ("|b1", Bool),
+        ("|i1", I8),
+        ("|u1", U8),
+        ("<i2", I16),
+        ("<u2", U16),
+        ("<i4", I32),
+        ("<u4", U32),
+        ("<i8", I64),
+        ("<u8", U64),
+        ("<f2", F16),
+        ("<f4", F32),
+        ("<f8", F64),
+        ("<c8", C64),
+        ("<c16", C128),
+    ];
+    let dtype = codes
+        .iter()
+        .find(|code| code.0 == description.trim_matches('\''))
+        .with_context(|| format!("the element type {description} is not supported"))?
+        .1;
+    let mut shape =
+        Tensor::checked_shape(dtype, &header.shape().iter().map(|&size| size as i64).collect::<Vec<_>>())?;
     let mut bytes = Vec::new();
     member.read_to_end(&mut bytes)?;
     if header.order() == npyz::Order::C {
@@ -62,11 +82,19 @@ pub fn calibration(path: &Path, model: &Model) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
     for (signature, function) in model.functions.iter().enumerate() {
         let Some(arrays) = archive.inputs(function) else { continue };
-        let split = |((name, param), array): (&(String, _), &Tensor)| split(array, &function[*param].ty).with_context(|| format!("the calibration data for `{name}`"));
+        let split = |((name, param), array): (&(String, _), &Tensor)| {
+            split(array, &function[*param].ty).with_context(|| format!("the calibration data for `{name}`"))
+        };
         let columns = function.inputs.iter().zip(&arrays).map(split).collect::<Result<Vec<_>>>()?;
         let count = columns.first().map_or(0, Vec::len);
-        ensure!(columns.iter().all(|column| column.len() == count), "the calibration arrays hold different numbers of samples");
-        samples.extend((0..count).map(|row| Sample { signature, inputs: columns.iter().map(|column| column[row].clone()).collect() }));
+        ensure!(
+            columns.iter().all(|column| column.len() == count),
+            "the calibration arrays hold different numbers of samples"
+        );
+        samples.extend((0..count).map(|row| Sample {
+            signature,
+            inputs: columns.iter().map(|column| column[row].clone()).collect(),
+        }));
     }
     if samples.is_empty() { Err(archive.mismatch(model)) } else { Ok(samples) }
 }
@@ -79,11 +107,23 @@ fn split(array: &Tensor, ty: &Type) -> Result<Vec<Tensor>> {
         _ => bail!("it is a scalar"),
     };
     let size = shape.iter().product::<usize>() * array.dtype.size();
-    let fits = shape.len() == ty.shape.len() && shape.iter().zip(&ty.shape).all(|(&size, dim)| !dim.conflicts(Dim::Known(size as i64)));
-    ensure!(fits && array.dtype == ty.dtype && size > 0 && size <= array.byte_size(), "it is {:?}, which does not hold samples of {ty:?}", array.ty());
-    ensure!(!array.dtype.is_float() || array.f32s().iter().all(|x| x.is_finite()), "it holds NaN or infinity");
+    let fits = shape.len() == ty.shape.len()
+        && shape.iter().zip(&ty.shape).all(|(&size, dim)| !dim.conflicts(Dim::Known(size as i64)));
+    ensure!(
+        fits && array.dtype == ty.dtype && size > 0 && size <= array.byte_size(),
+        "it is {:?}, which does not hold samples of {ty:?}",
+        array.ty()
+    );
+    ensure!(
+        !array.dtype.is_float() || array.f32s().iter().all(|x| x.is_finite()),
+        "it holds NaN or infinity"
+    );
     let bytes = array.bytes();
-    (0..bytes.len() / size).map(|index| Tensor::from_bytes(array.dtype, shape.clone(), bytes.slice(index * size..(index + 1) * size))).collect()
+    (0..bytes.len() / size)
+        .map(|index| {
+            Tensor::from_bytes(array.dtype, shape.clone(), bytes.slice(index * size..(index + 1) * size))
+        })
+        .collect()
 }
 
 /// Floats in -1..1, and integers that are valid both as masks and as indices. Dynamic axes get `size`,
@@ -94,9 +134,15 @@ pub fn seeded(function: &Function, seed: u64, size: usize) -> Result<Vec<Tensor>
     let mut input = |(name, param): &(String, _)| {
         let ty: &Type = &function[*param].ty;
         ensure!(ty.dtype.size() > 0, "input `{name}` holds strings, which cannot be evaluated");
-        let pick = |(axis, dim): (usize, &Dim)| dim.known().unwrap_or_else(|| *chosen.entry(*dim).or_insert(if axis == 0 { 2 } else { size as i64 }));
-        let shape = Tensor::checked_shape(ty.dtype, &ty.shape.iter().enumerate().map(pick).collect::<Vec<_>>())?;
-        let values = (0..shape.iter().product::<usize>()).map(|_| if ty.dtype.range().is_some() { f64::from(random.f32() < 0.75) } else { random.f64() * 2.0 - 1.0 });
+        let pick = |(axis, dim): (usize, &Dim)| {
+            dim.known()
+                .unwrap_or_else(|| *chosen.entry(*dim).or_insert(if axis == 0 { 2 } else { size as i64 }))
+        };
+        let shape =
+            Tensor::checked_shape(ty.dtype, &ty.shape.iter().enumerate().map(pick).collect::<Vec<_>>())?;
+        let values = (0..shape.iter().product::<usize>()).map(|_| {
+            if ty.dtype.range().is_some() { f64::from(random.f32() < 0.75) } else { random.f64() * 2.0 - 1.0 }
+        });
         Ok(Tensor::from_floats(ty.dtype, shape, values))
     };
     function.inputs.iter().map(&mut input).collect()

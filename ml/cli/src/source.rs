@@ -31,7 +31,10 @@ fn parse_shape(text: &str) -> Result<(String, Vec<Option<i64>>)> {
     let (name, sizes) = text.rsplit_once('=').context("expected NAME=SIZES, as in image=1x224x224x3")?;
     let size = |size: &str| match size {
         "?" | "-1" => Ok(None),
-        _ => size.parse::<u32>().map(|size| Some(size.into())).with_context(|| format!("`{size}` is not a size")),
+        _ => size
+            .parse::<u32>()
+            .map(|size| Some(size.into()))
+            .with_context(|| format!("`{size}` is not a size")),
     };
     Ok((name.to_owned(), sizes.split_terminator('x').map(size).collect::<Result<_>>()?))
 }
@@ -48,7 +51,8 @@ impl Source {
     pub fn import(&self) -> Result<Model> {
         self.model.metadata().with_context(|| format!("cannot read {}", self.model.display()))?;
         let model = self.translate().with_context(|| self.model.display().to_string())?;
-        let inputs: Vec<_> = model.functions.iter().flat_map(|function| &function.inputs).map(|input| &input.0).collect();
+        let inputs: Vec<_> =
+            model.functions.iter().flat_map(|function| &function.inputs).map(|input| &input.0).collect();
         for (name, _) in &self.shapes {
             ensure!(inputs.contains(&name), "--shape names `{name}`, but the inputs are {inputs:?}");
         }
@@ -57,7 +61,11 @@ impl Source {
 
     /// The folder, if the model is a SavedModel.
     pub fn saved_model(&self) -> Option<&Path> {
-        if self.model.ends_with("saved_model.pb") { self.model.parent() } else { self.model.is_dir().then_some(&self.model) }
+        if self.model.ends_with("saved_model.pb") {
+            self.model.parent()
+        } else {
+            self.model.is_dir().then_some(&self.model)
+        }
     }
 
     fn translate(&self) -> Result<Model> {
@@ -76,7 +84,9 @@ impl Source {
             Some(folder) => gust_ml_tensorflow::import_saved_model(folder, &options),
             None if is_graph_def => gust_ml_tensorflow::import_graph_def(path, &options),
             None if has_extension(path, "onnx") => gust_ml_onnx::import(path, &options),
-            None if has_extension(path, "keras") || has_extension(path, "h5") => bail!("export a Keras model first, with model.export(FOLDER)"),
+            None if has_extension(path, "keras") || has_extension(path, "h5") => {
+                bail!("export a Keras model first, with model.export(FOLDER)")
+            }
             None => bail!("expected a SavedModel folder, a .pb file or an .onnx file"),
         }
     }

@@ -41,7 +41,10 @@ impl Verify {
         let archive = self.inputs.as_deref().map(Archive::read).transpose()?;
         let mut calls = Vec::new();
         for function in &model.functions {
-            let inputs = archive.as_ref().map_or_else(|| seeded(function, self.seed, self.size).map(Some), |archive| Ok(archive.inputs(function)))?;
+            let inputs = archive.as_ref().map_or_else(
+                || seeded(function, self.seed, self.size).map(Some),
+                |archive| Ok(archive.inputs(function)),
+            )?;
             calls.extend(inputs.map(|inputs| (function, inputs)));
         }
         if let Some(archive) = archive.filter(|_| calls.is_empty()) {
@@ -49,33 +52,68 @@ impl Verify {
         }
         let bar = crate::progress("evaluating", calls.len());
         for (function, inputs) in bar.wrap_iter(calls.iter()) {
-            let lines = self.compare(&model, function, &program, inputs).with_context(|| format!("signature `{}`", function.name))?;
+            let lines = self
+                .compare(&model, function, &program, inputs)
+                .with_context(|| format!("signature `{}`", function.name))?;
             bar.suspend(|| lines.iter().try_for_each(|line| writeln!(out, "{line}")))?;
         }
         Ok(())
     }
 
     /// A line for each output if all agree, and otherwise an error.
-    fn compare(&self, model: &Model, function: &Function, program: &Program, inputs: &[Tensor]) -> Result<Vec<String>> {
-        let index = program.signatures.iter().position(|signature| signature.name == function.name).context("the conversion lacks it")?;
+    fn compare(
+        &self,
+        model: &Model,
+        function: &Function,
+        program: &Program,
+        inputs: &[Tensor],
+    ) -> Result<Vec<String>> {
+        let index = program
+            .signatures
+            .iter()
+            .position(|signature| signature.name == function.name)
+            .context("the conversion lacks it")?;
         let signature = &program.signatures[index];
         let given = |(name, _): &(String, usize)| {
             let position = function.inputs.iter().position(|input| input.0 == *name);
-            Ok(inputs[position.with_context(|| format!("the conversion has an input `{name}` that the source lacks"))?].clone())
+            Ok(inputs[position
+                .with_context(|| format!("the conversion has an input `{name}` that the source lacks"))?]
+            .clone())
         };
-        ensure!(signature.inputs.len() == inputs.len(), "the conversion has {} inputs, and the source {}", signature.inputs.len(), inputs.len());
+        ensure!(
+            signature.inputs.len() == inputs.len(),
+            "the conversion has {} inputs, and the source {}",
+            signature.inputs.len(),
+            inputs.len()
+        );
         let mut source = Run::new(function, inputs, &mut model.variables.clone()).context("in the source")?;
-        let sample = Sample { signature: index, inputs: signature.inputs.iter().map(given).collect::<Result<_>>()? };
+        let sample =
+            Sample { signature: index, inputs: signature.inputs.iter().map(given).collect::<Result<_>>()? };
         let values = run(program, &sample).context("in the conversion")?;
         let mut lines = Vec::new();
         for (name, expected) in function.output_names.iter().zip(source.outputs()?) {
-            let tensor = signature.outputs.iter().find(|output| output.0 == *name).with_context(|| format!("the conversion lacks the output `{name}`"))?.1;
+            let tensor = signature
+                .outputs
+                .iter()
+                .find(|output| output.0 == *name)
+                .with_context(|| format!("the conversion lacks the output `{name}`"))?
+                .1;
             let graph = &program.subgraphs[signature.subgraph];
-            let actual = values[tensor].as_ref().or(graph.tensors[tensor].data.as_ref()).with_context(|| format!("output `{name}` has no value"))?;
-            ensure!(expected.ty() == actual.ty(), "output `{name}` is {:?} in the source, but {:?} in the conversion", expected.ty(), actual.ty());
+            let actual = values[tensor]
+                .as_ref()
+                .or(graph.tensors[tensor].data.as_ref())
+                .with_context(|| format!("output `{name}` has no value"))?;
+            ensure!(
+                expected.ty() == actual.ty(),
+                "output `{name}` is {:?} in the source, but {:?} in the conversion",
+                expected.ty(),
+                actual.ty()
+            );
             let error = difference(&expected, actual);
             if error > self.tolerance {
-                let first = self.first_difference(function, &mut source, graph, &values).unwrap_or_else(|| "no earlier tensor that both name differs".into());
+                let first = self
+                    .first_difference(function, &mut source, graph, &values)
+                    .unwrap_or_else(|| "no earlier tensor that both name differs".into());
                 bail!("output `{name}` differs by {error:.2e} of its scale; {first}");
             }
             lines.push(format!("{}: output `{name}` agrees within {error:.2e} of its scale", function.name));
@@ -83,11 +121,20 @@ impl Verify {
         Ok(lines)
     }
 
-    fn first_difference(&self, function: &Function, source: &mut Run, graph: &Subgraph, values: &[Option<Tensor>]) -> Option<String> {
+    fn first_difference(
+        &self,
+        function: &Function,
+        source: &mut Run,
+        graph: &Subgraph,
+        values: &[Option<Tensor>],
+    ) -> Option<String> {
         let named = function.values().filter_map(|value| Some((&**function[value].name.get()?, value)));
-        let outputs = function.output_names.iter().map(String::as_str).zip(function.body.results.iter().copied());
+        let outputs =
+            function.output_names.iter().map(String::as_str).zip(function.body.results.iter().copied());
         let by_name: HashMap<_, _> = named.chain(outputs).collect();
-        let results = graph.operators.iter().enumerate().flat_map(|(step, operator)| operator.outputs.iter().map(move |&tensor| (step, operator, tensor)));
+        let results = graph.operators.iter().enumerate().flat_map(|(step, operator)| {
+            operator.outputs.iter().map(move |&tensor| (step, operator, tensor))
+        });
         results.into_iter().find_map(|(step, operator, tensor)| {
             let (name, actual) = (&graph.tensors[tensor].name, values[tensor].as_ref()?);
             let moved = name.strip_suffix(CHANNELS_LAST_SUFFIX);
@@ -96,18 +143,25 @@ impl Verify {
                 expected = compute(&Op::Transpose(channels_last(expected.shape.len())), &[expected]).ok()?;
             }
             let error = difference(&expected, actual);
-            (error > self.tolerance).then(|| format!("the first tensor that differs is `{name}`, from operator {step} ({}), by {error:.2e}", operator.kind()))
+            (error > self.tolerance).then(|| {
+                format!(
+                    "the first tensor that differs is `{name}`, from operator {step} ({}), by {error:.2e}",
+                    operator.kind()
+                )
+            })
         })
     }
 }
 
 /// The largest difference, as a fraction of the largest finite magnitude expected. Integers must be equal.
 fn difference(expected: &Tensor, actual: &Tensor) -> f64 {
-    if expected.shape != actual.shape || expected.dtype.range().is_some() && expected.ints() != actual.ints() {
+    if expected.shape != actual.shape || expected.dtype.range().is_some() && expected.ints() != actual.ints()
+    {
         return f64::INFINITY;
     }
     let (expected, actual) = (expected.floats(), actual.floats());
-    let scale = expected.iter().filter(|x| x.is_finite()).fold(f64::MIN_POSITIVE, |scale, x| scale.max(x.abs()));
+    let scale =
+        expected.iter().filter(|x| x.is_finite()).fold(f64::MIN_POSITIVE, |scale, x| scale.max(x.abs()));
     let gap = |(a, b): (&f64, f64)| match (a - b).abs() {
         _ if *a == b || a.is_nan() && b.is_nan() => 0.0,
         gap if gap.is_nan() => f64::INFINITY,

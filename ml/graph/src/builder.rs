@@ -30,7 +30,11 @@ struct Scope {
 
 impl Default for Builder {
     fn default() -> Self {
-        Self { nodes: boxcar::Vec::new(), scopes: RefCell::new(vec![Scope::default()]), names: RefCell::default() }
+        Self {
+            nodes: boxcar::Vec::new(),
+            scopes: RefCell::new(vec![Scope::default()]),
+            names: RefCell::default(),
+        }
     }
 }
 
@@ -81,8 +85,13 @@ impl Builder {
 
     /// Adds an integer or boolean tensor of a static type, with symbolic elements.
     pub fn dims(&self, ty: Type, values: Vec<Dim>) -> Value {
-        match (ty.static_shape(), values.iter().map(|dim| dim.known().map(i128::from)).collect::<Option<Vec<_>>>()) {
-            (Some(shape), Some(known)) => self.constant(Tensor::from_ints(ty.dtype, shape, known.into_iter())),
+        match (
+            ty.static_shape(),
+            values.iter().map(|dim| dim.known().map(i128::from)).collect::<Option<Vec<_>>>(),
+        ) {
+            (Some(shape), Some(known)) => {
+                self.constant(Tensor::from_ints(ty.dtype, shape, known.into_iter()))
+            }
             _ => self.insert(Op::Dims(ty.clone(), values), &[], ty),
         }
     }
@@ -110,7 +119,13 @@ impl Builder {
     pub fn finish(self, name: &str, inputs: Vec<(String, Value)>, outputs: Vec<(String, Value)>) -> Function {
         let (output_names, results) = outputs.into_iter().unzip();
         let body = Region { nodes: self.scopes.into_inner().swap_remove(0).nodes, results };
-        Function { name: name.to_owned(), nodes: self.nodes.into_iter().collect(), inputs, output_names, body }
+        Function {
+            name: name.to_owned(),
+            nodes: self.nodes.into_iter().collect(),
+            inputs,
+            output_names,
+            body,
+        }
     }
 
     /// The number of nodes so far.
@@ -141,7 +156,9 @@ impl Builder {
     /// The size of an axis that has to be static.
     pub fn static_size(&self, value: Value, axis: i64) -> Result<i64> {
         let size = self.size(value, axis)?.known();
-        size.with_context(|| format!("axis {axis} of {:?} must have a static size; give one with --shape", self[value].ty))
+        size.with_context(|| {
+            format!("axis {axis} of {:?} must have a static size; give one with --shape", self[value].ty)
+        })
     }
 
     /// Resolves an axis of a value.
@@ -162,7 +179,9 @@ impl Builder {
     /// The one element of an operand that has to be constant.
     pub fn number(&self, value: Value, what: &str) -> Result<f64> {
         let single = self.tensor(value).filter(|tensor| tensor.count() == 1);
-        single.and_then(|tensor| tensor.floats().pop()).with_context(|| format!("the {what} must be one constant number"))
+        single
+            .and_then(|tensor| tensor.floats().pop())
+            .with_context(|| format!("the {what} must be one constant number"))
     }
 
     /// The number that fills a constant, or a broadcast of one.

@@ -18,13 +18,20 @@ impl Builder {
     }
 
     /// Builds a conditional, or only the branch taken if the condition is constant.
-    pub fn conditional(&self, condition: Value, branch: &mut dyn FnMut(bool) -> Result<Vec<Value>>) -> Result<Vec<Value>> {
+    pub fn conditional(
+        &self,
+        condition: Value,
+        branch: &mut dyn FnMut(bool) -> Result<Vec<Value>>,
+    ) -> Result<Vec<Value>> {
         let condition = self.truth(condition)?;
         if let Some(taken) = self.splat(condition) {
             return branch(taken != 0.0);
         }
         let branches = [self.region(|| branch(true))?, self.region(|| branch(false))?];
-        ensure!(branches[0].results.len() == branches[1].results.len(), "the branches have different numbers of results");
+        ensure!(
+            branches[0].results.len() == branches[1].results.len(),
+            "the branches have different numbers of results"
+        );
         let pairs = branches[0].results.iter().zip(&branches[1].results);
         let types = pairs.map(|(&a, &b)| join(&self[a].ty, &self[b].ty)).collect::<Result<Vec<_>>>()?;
         self.results(self.op(Op::If(Arc::new(branches)), &[condition])?, types)
@@ -42,7 +49,12 @@ impl Builder {
         let mut current = initial.to_vec();
         let body = loop {
             let body = self.region(|| part(LoopPart::Body, &current))?;
-            ensure!(body.results.len() == initial.len(), "the body has {} results for {} variables", body.results.len(), initial.len());
+            ensure!(
+                body.results.len() == initial.len(),
+                "the body has {} results for {} variables",
+                body.results.len(),
+                initial.len()
+            );
             let before = current.clone();
             for ((variable, &first), &next) in current.iter_mut().zip(initial).zip(&body.results) {
                 let ty = self.widen(first, *variable, next)?;
@@ -62,7 +74,8 @@ impl Builder {
         let varying: Vec<_> = (0..initial.len()).filter(|&index| current[index] != initial[index]).collect();
         let pick = |values: &[Value]| crate::permute(values, &varying);
         let body = crate::Region { results: pick(&body.results), nodes: body.nodes };
-        let op = self.op(Op::While(Arc::new(Loop { params: pick(&current), condition, body })), &pick(initial))?;
+        let op =
+            self.op(Op::While(Arc::new(Loop { params: pick(&current), condition, body })), &pick(initial))?;
         let mut finals = initial.to_vec();
         for (position, &index) in varying.iter().enumerate() {
             let ty = join(&self[initial[index]].ty, &self[current[index]].ty)?;
@@ -89,7 +102,11 @@ impl Builder {
 
 /// A type that describes both, with a new symbol wherever they differ.
 fn join(a: &Type, b: &Type) -> Result<Type> {
-    ensure!(a.dtype == b.dtype && a.shape.len() == b.shape.len(), "a value is {a:?} on one path and {b:?} on another");
-    let shape: Vec<_> = a.shape.iter().zip(&b.shape).map(|(&a, &b)| if a == b { a } else { Dim::fresh() }).collect();
+    ensure!(
+        a.dtype == b.dtype && a.shape.len() == b.shape.len(),
+        "a value is {a:?} on one path and {b:?} on another"
+    );
+    let shape: Vec<_> =
+        a.shape.iter().zip(&b.shape).map(|(&a, &b)| if a == b { a } else { Dim::fresh() }).collect();
     Ok(Type::new(a.dtype, shape))
 }

@@ -66,10 +66,16 @@ struct AtomData {
 impl Atom {
     fn new(application: Option<(DimFn, Dim, Dim)>, non_negative: bool) -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let mut symbols: Vec<_> = application.iter().flat_map(|(_, a, b)| [a.symbols(), b.symbols()].concat()).collect();
+        let mut symbols: Vec<_> =
+            application.iter().flat_map(|(_, a, b)| [a.symbols(), b.symbols()].concat()).collect();
         symbols.sort();
         symbols.dedup();
-        Self(Box::leak(Box::new(AtomData { id: NEXT.fetch_add(1, Relaxed), application, symbols, non_negative })))
+        Self(Box::leak(Box::new(AtomData {
+            id: NEXT.fetch_add(1, Relaxed),
+            application,
+            symbols,
+            non_negative,
+        })))
     }
 
     /// The function and its arguments; `None` for a symbol.
@@ -137,7 +143,9 @@ impl Dim {
     pub fn symbols(self) -> Vec<Atom> {
         let Dim::Symbolic(terms) = self else { return Vec::new() };
         let atoms = terms.iter().flat_map(|term| &term.factors);
-        atoms.flat_map(|atom| if atom.0.application.is_some() { atom.0.symbols.clone() } else { vec![*atom] }).collect()
+        atoms
+            .flat_map(|atom| if atom.0.application.is_some() { atom.0.symbols.clone() } else { vec![*atom] })
+            .collect()
     }
 
     /// Whether it depends on the contents of a tensor, rather than only on shapes.
@@ -147,7 +155,9 @@ impl Dim {
 
     /// Whether it is provably at least zero.
     pub fn is_non_negative(self) -> bool {
-        self.terms().iter().all(|term| term.coefficient > 0 && term.factors.iter().all(|atom| atom.0.non_negative))
+        self.terms()
+            .iter()
+            .all(|term| term.coefficient > 0 && term.factors.iter().all(|atom| atom.0.non_negative))
     }
 
     /// Whether the two are provably different.
@@ -190,7 +200,8 @@ impl Dim {
             }
         }
         let remainder = Dim::from_terms(remainder);
-        Dim::from_terms(quotient) + if remainder == Dim::ZERO { remainder } else { remainder.apply(DimFn::FloorDiv, divisor) }
+        Dim::from_terms(quotient)
+            + if remainder == Dim::ZERO { remainder } else { remainder.apply(DimFn::FloorDiv, divisor) }
     }
 
     /// Division by a positive number, rounding up.
@@ -262,7 +273,8 @@ impl Dim {
     /// The two in increasing order, where that can be proved.
     fn ordered(self, other: Dim) -> Option<(Dim, Dim)> {
         let is_below = |a: Dim, b: Dim| {
-            (b - a).is_non_negative() || matches!(a.application(), Some((DimFn::Min, x, y)) if x == b || y == b)
+            (b - a).is_non_negative()
+                || matches!(a.application(), Some((DimFn::Min, x, y)) if x == b || y == b)
         };
         [(self, other), (other, self)].into_iter().find(|&(low, high)| is_below(low, high))
     }
@@ -280,7 +292,9 @@ impl Dim {
         let non_negative = match function {
             DimFn::Broadcast | DimFn::Equal | DimFn::Less => true,
             DimFn::Max => self.is_non_negative() || other.is_non_negative(),
-            DimFn::FloorDiv | DimFn::Min | DimFn::Product => self.is_non_negative() && other.is_non_negative(),
+            DimFn::FloorDiv | DimFn::Min | DimFn::Product => {
+                self.is_non_negative() && other.is_non_negative()
+            }
         };
         let key = (function, self, other);
         let mut table = APPLICATIONS.lock().expect("no holder of the lock panics");
@@ -434,7 +448,9 @@ mod tests {
             |n, k| k.less_than(0).select(k + n, k),
             |n, k| n.equals(k * k) + (k * 4).ceil_div(n + 1),
         ];
-        for (formula, a, b) in formulas.iter().flat_map(|f| (0..6).flat_map(move |a| (-6..6).map(move |b| (f, a, b)))) {
+        for (formula, a, b) in
+            formulas.iter().flat_map(|f| (0..6).flat_map(move |a| (-6..6).map(move |b| (f, a, b))))
+        {
             let mut values = HashMap::from([(n.atom().unwrap(), a), (k.atom().unwrap(), b)]);
             assert_eq!(formula(n, k).evaluate(&mut values), formula(a.into(), b.into()).known());
         }

@@ -25,11 +25,15 @@ impl Builder {
         if matches!(op, Op::MatMul(_)) && self[inputs[0]].ty.elements() == Dim::ZERO {
             return self.fill(ty.dtype, 0.0, ty.shape.clone()).ok();
         }
-        if !inputs.iter().all(|&input| self[input].op.is_leaf()) || op.dims().iter().any(|dim| dim.known().is_none()) {
+        if !inputs.iter().all(|&input| self[input].op.is_leaf())
+            || op.dims().iter().any(|dim| dim.known().is_none())
+        {
             return None;
         }
         match inputs.iter().map(|&input| self.tensor(input).cloned()).collect() {
-            Some(operands) => fold_constants(op, operands, ty.dtype, shape).map(|tensor| self.constant(tensor)),
+            Some(operands) => {
+                fold_constants(op, operands, ty.dtype, shape).map(|tensor| self.constant(tensor))
+            }
             None if shape.iter().product::<usize>() > MAX_SYMBOLIC => None,
             None => Some(self.dims(ty.clone(), self.fold_symbolic(op, inputs, ty)?)),
         }
@@ -38,8 +42,14 @@ impl Builder {
     fn is_identity(&self, op: &Op, inputs: &[Value], ty: &Type) -> bool {
         inputs.first().is_some_and(|&input| self[input].ty == *ty)
             && match op {
-                Op::Cast(_) | Op::Bitcast(_) | Op::Reshape(_) | Op::Broadcast(_) | Op::Tile(_) | Op::Pad(..) => true,
-                Op::Concat(_) | Op::Reduce(Reduction::Sum | Reduction::Mean | Reduction::Max | Reduction::Min, _) => true,
+                Op::Cast(_)
+                | Op::Bitcast(_)
+                | Op::Reshape(_)
+                | Op::Broadcast(_)
+                | Op::Tile(_)
+                | Op::Pad(..) => true,
+                Op::Concat(_)
+                | Op::Reduce(Reduction::Sum | Reduction::Mean | Reduction::Max | Reduction::Min, _) => true,
                 Op::Reduce(Reduction::Product | Reduction::Any | Reduction::All, _) | Op::Resize(..) => true,
                 Op::Transpose(order) => order.is_sorted(),
                 Op::Slice(spans) => spans.iter().zip(&ty.shape).all(|(span, &size)| span.is_all(size)),
@@ -65,20 +75,35 @@ impl Builder {
             dims.iter().all(|dim| dim.known().is_none_or(|n| i32::try_from(n).is_ok())).then_some(dims)
         };
         match op {
-            Op::Reshape(_) | Op::Transpose(_) | Op::Broadcast(_) | Op::Tile(_) | Op::Slice(_) | Op::Gather { .. } => {
-                self.rearrange(op, inputs, 1)
-            }
+            Op::Reshape(_)
+            | Op::Transpose(_)
+            | Op::Broadcast(_)
+            | Op::Tile(_)
+            | Op::Slice(_)
+            | Op::Gather { .. } => self.rearrange(op, inputs, 1),
             Op::Concat(_) | Op::Pad(..) => self.rearrange(op, inputs, inputs.len()),
             Op::Cast(DType::I32 | DType::I64) => operand(0),
             Op::Cast(DType::Bool) | Op::Unary(Unary::Not) => {
                 let is_zero = operand(0)?.into_iter().map(|dim| dim.equals(0));
-                Some(is_zero.map(|zero| if *op == Op::Unary(Unary::Not) { zero } else { Dim::ONE - zero }).collect())
+                Some(
+                    is_zero
+                        .map(|zero| if *op == Op::Unary(Unary::Not) { zero } else { Dim::ONE - zero })
+                        .collect(),
+                )
             }
             Op::Unary(Unary::Neg) => Some(operand(0)?.into_iter().map(|dim| -dim).collect()),
-            Op::Binary(function) => operand(0)?.into_iter().zip(operand(1)?).map(|(a, b)| combine(*function, a, b)).collect(),
+            Op::Binary(function) => {
+                operand(0)?.into_iter().zip(operand(1)?).map(|(a, b)| combine(*function, a, b)).collect()
+            }
             Op::Select => {
                 let choices = operand(1)?.into_iter().zip(operand(2)?);
-                Some(operand(0)?.into_iter().zip(choices).map(|(condition, (a, b))| condition.select(a, b)).collect())
+                Some(
+                    operand(0)?
+                        .into_iter()
+                        .zip(choices)
+                        .map(|(condition, (a, b))| condition.select(a, b))
+                        .collect(),
+                )
             }
             Op::Reduce(reduction, _) if ty.elements() == Dim::ONE => {
                 let function = match reduction {
@@ -102,12 +127,15 @@ impl Builder {
         for &input in &inputs[..moved] {
             let first = elements.len() as i64;
             elements.extend(self.symbolic(input)?);
-            operands.push(Tensor::i32s(first..elements.len() as i64).reshaped(self[input].ty.static_shape()?));
+            operands
+                .push(Tensor::i32s(first..elements.len() as i64).reshaped(self[input].ty.static_shape()?));
         }
         for &input in &inputs[moved..] {
             operands.push(self.tensor(input)?.clone());
         }
-        Some(compute(op, &operands).ok()?.i64s().into_iter().map(|serial| elements[serial as usize]).collect())
+        Some(
+            compute(op, &operands).ok()?.i64s().into_iter().map(|serial| elements[serial as usize]).collect(),
+        )
     }
 }
 

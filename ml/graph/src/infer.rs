@@ -15,20 +15,31 @@ pub(crate) fn infer(op: &Op, inputs: &[&Type]) -> Result<Type> {
 
 fn result_type(op: &Op, inputs: &[&Type]) -> Result<Type> {
     Ok(match (op, inputs) {
-        (Op::Param(ty) | Op::Dims(ty, _) | Op::ReadVariable(_, ty), []) | (Op::Result(_, ty), [_]) => ty.clone(),
+        (Op::Param(ty) | Op::Dims(ty, _) | Op::ReadVariable(_, ty), []) | (Op::Result(_, ty), [_]) => {
+            ty.clone()
+        }
         (Op::Const(tensor), []) => tensor.ty(),
         (Op::Bind(_), [x]) => (*x).clone(),
         (Op::Iota(size), []) => Type::new(DType::I32, [*size]),
         (Op::Random(_, shape), []) => Type::new(DType::F32, shape.clone()),
         (Op::If(_) | Op::While(_) | Op::AssignVariable(_) | Op::Custom(..), _) => Type::new(DType::Bool, []),
         (Op::Unary(function), [x]) => Type::new(unary(*function, x.dtype)?, x.shape.clone()),
-        (Op::Binary(function), [a, b]) => Type::new(binary(*function, same_dtype(inputs)?)?, broadcast(&a.shape, &b.shape)?),
+        (Op::Binary(function), [a, b]) => {
+            Type::new(binary(*function, same_dtype(inputs)?)?, broadcast(&a.shape, &b.shape)?)
+        }
         (Op::Select, [condition, a, b]) => {
             ensure!(condition.dtype == DType::Bool, "the condition is {}, not bool", condition.dtype);
-            Type::new(same_dtype(&inputs[1..])?, broadcast(&condition.shape, &broadcast(&a.shape, &b.shape)?)?)
+            Type::new(
+                same_dtype(&inputs[1..])?,
+                broadcast(&condition.shape, &broadcast(&a.shape, &b.shape)?)?,
+            )
         }
         (Op::Cast(dtype), [x]) => {
-            ensure!(x.dtype == *dtype || x.dtype.size() * dtype.size() > 0, "cannot cast {} to {dtype}", x.dtype);
+            ensure!(
+                x.dtype == *dtype || x.dtype.size() * dtype.size() > 0,
+                "cannot cast {} to {dtype}",
+                x.dtype
+            );
             Type::new(*dtype, x.shape.clone())
         }
         (Op::Bitcast(dtype), [x]) => bitcast(x, *dtype)?,
@@ -47,12 +58,21 @@ fn result_type(op: &Op, inputs: &[&Type]) -> Result<Type> {
         }
         (Op::Rfft, [x]) => {
             let size = float(x, 1)?.shape[x.shape.len() - 1];
-            ensure!(size.known().is_some_and(|n| n > 1 && n.count_ones() == 1), "the length must be a power of two");
+            ensure!(
+                size.known().is_some_and(|n| n > 1 && n.count_ones() == 1),
+                "the length must be a power of two"
+            );
             Type { dtype: DType::C64, ..with_last(x, size.floor_div(2) + 1) }
         }
         (Op::NonMaxSuppression(count), [boxes, scores, limit, overlap, least]) => {
-            ensure!(matches!(boxes.shape[..], [_, four] if !four.conflicts(4.into())), "boxes must be [n, 4], not {boxes:?}");
-            ensure!(matches!(scores.shape[..], [n] if !n.conflicts(boxes.shape[0])), "scores must be [n], not {scores:?}");
+            ensure!(
+                matches!(boxes.shape[..], [_, four] if !four.conflicts(4.into())),
+                "boxes must be [n, 4], not {boxes:?}"
+            );
+            ensure!(
+                matches!(scores.shape[..], [n] if !n.conflicts(boxes.shape[0])),
+                "scores must be [n], not {scores:?}"
+            );
             ensure!([limit, overlap, least].iter().all(|x| x.shape.is_empty()), "the limits must be scalars");
             Type::new(DType::I32, [*count])
         }
@@ -66,7 +86,9 @@ fn result_type(op: &Op, inputs: &[&Type]) -> Result<Type> {
         (Op::Conv(_) | Op::ConvTranspose(..), [x, filter, bias]) => {
             Type::new(same_dtype(inputs)?, convolution(op, &float(x, 3)?, filter, bias)?)
         }
-        (Op::ScatterNd(_), [indices, updates]) => Type::new(updates.dtype, movement(op, indices, &[updates])?),
+        (Op::ScatterNd(_), [indices, updates]) => {
+            Type::new(updates.dtype, movement(op, indices, &[updates])?)
+        }
         (_, [x, rest @ ..]) => Type::new(x.dtype, movement(op, x, rest)?),
         _ => bail!("{} has no operands", op.name()),
     })
@@ -85,27 +107,42 @@ fn movement(op: &Op, x: &Type, rest: &[&Type]) -> Result<Vec<Dim>> {
             target.clone()
         }
         (Op::Transpose(order), []) => {
-            ensure!(order.len() == rank && (0..rank).all(|axis| order.contains(&axis)), "{order:?} does not permute {x:?}");
+            ensure!(
+                order.len() == rank && (0..rank).all(|axis| order.contains(&axis)),
+                "{order:?} does not permute {x:?}"
+            );
             permute(shape, order)
         }
         (Op::Broadcast(target), []) => {
             let result = broadcast(shape, target)?;
-            let fits = result.len() == target.len() && result.iter().zip(target).all(|(a, b)| !a.conflicts(*b));
+            let fits =
+                result.len() == target.len() && result.iter().zip(target).all(|(a, b)| !a.conflicts(*b));
             ensure!(fits, "cannot broadcast {x:?} to {target:?}");
             target.clone()
         }
-        (Op::Tile(repeats), []) => per_axis(repeats.len())?.zip(repeats).map(|(size, &times)| size * times).collect(),
+        (Op::Tile(repeats), []) => {
+            per_axis(repeats.len())?.zip(repeats).map(|(size, &times)| size * times).collect()
+        }
         (Op::Concat(axis), _) => concat(x, rest, *axis)?,
         (Op::Slice(spans), []) => {
             for (size, span) in per_axis(spans.len())?.zip(spans) {
                 let selected = Span::new(span.start, span.end, span.step, size).size.known();
-                ensure!(selected.zip(span.size.known()).is_none_or(|(a, b)| a == b), "{spans:?} is outside {x:?}");
+                ensure!(
+                    selected.zip(span.size.known()).is_none_or(|(a, b)| a == b),
+                    "{spans:?} is outside {x:?}"
+                );
             }
             spans.iter().map(|span| span.size).collect()
         }
         (Op::Pad(mode, pads), [fill]) => {
-            ensure!(fill.dtype == x.dtype && fill.shape.is_empty(), "the padding value must be a {} scalar", x.dtype);
-            for (size, pad) in per_axis(pads.len())?.zip(pads).flat_map(|(size, pad)| [(size, pad.0), (size, pad.1)]) {
+            ensure!(
+                fill.dtype == x.dtype && fill.shape.is_empty(),
+                "the padding value must be a {} scalar",
+                x.dtype
+            );
+            for (size, pad) in
+                per_axis(pads.len())?.zip(pads).flat_map(|(size, pad)| [(size, pad.0), (size, pad.1)])
+            {
                 let room = size - i64::from(*mode == PadMode::Reflect);
                 let fits = *mode == PadMode::Constant || pad == Dim::ZERO || room.less_than(pad) != Dim::ONE;
                 ensure!(fits && pad.less_than(0) != Dim::ONE, "cannot pad {x:?} by {pads:?}");
@@ -113,19 +150,32 @@ fn movement(op: &Op, x: &Type, rest: &[&Type]) -> Result<Vec<Dim>> {
             shape.iter().zip(pads).map(|(&size, &(before, after))| size + before + after).collect()
         }
         (&Op::Gather { axis, batch }, [indices]) => {
-            ensure!(axis < rank && batch <= axis.min(indices.shape.len()), "cannot gather on axis {axis} of {x:?}");
-            ensure!(agree(&shape[..batch], &index_shape(indices)?[..batch]), "the batches of {x:?} and {indices:?} differ");
+            ensure!(
+                axis < rank && batch <= axis.min(indices.shape.len()),
+                "cannot gather on axis {axis} of {x:?}"
+            );
+            ensure!(
+                agree(&shape[..batch], &index_shape(indices)?[..batch]),
+                "the batches of {x:?} and {indices:?} differ"
+            );
             [&shape[..axis], &indices.shape[batch..], &shape[axis + 1..]].concat()
         }
         (Op::GatherNd, [indices]) => indexed(shape, indices)?,
         (Op::ScatterNd(target), [updates]) => {
-            ensure!(agree(&indexed(target, x)?, &updates.shape), "the updates {updates:?} do not fit the indices {x:?}");
+            ensure!(
+                agree(&indexed(target, x)?, &updates.shape),
+                "the updates {updates:?} do not fit the indices {x:?}"
+            );
             target.clone()
         }
         (Op::UpdateSlice, [update, start]) => {
             same_dtype(&[x, update])?;
-            let inside = per_axis(update.shape.len())?.zip(&update.shape).all(|(a, &b)| a.less_than(b) != Dim::ONE);
-            ensure!(inside && index_shape(start)? == [Dim::Known(rank as i64)], "{update:?} does not fit in {x:?}");
+            let inside =
+                per_axis(update.shape.len())?.zip(&update.shape).all(|(a, &b)| a.less_than(b) != Dim::ONE);
+            ensure!(
+                inside && index_shape(start)? == [Dim::Known(rank as i64)],
+                "{update:?} does not fit in {x:?}"
+            );
             shape.clone()
         }
         (&Op::Shuffle { axis, groups }, []) => {
@@ -143,10 +193,19 @@ fn spatial(op: &Op, x: &Type) -> Result<Vec<Dim>> {
             [&[batch], &slide(window, sizes, kernel)?[..], &[channels]].concat()
         }
         (&Op::Resize(_, [height, width]), &[batch, _, _, channels]) => vec![batch, height, width, channels],
-        (&Op::DepthToSpace(block), &[n, h, w, c]) => vec![n, h * block, w * block, divide(divide(c, block)?, block)?],
-        (&Op::SpaceToDepth(block), &[n, h, w, c]) => vec![n, divide(h, block)?, divide(w, block)?, c * block * block],
+        (&Op::DepthToSpace(block), &[n, h, w, c]) => {
+            vec![n, h * block, w * block, divide(divide(c, block)?, block)?]
+        }
+        (&Op::SpaceToDepth(block), &[n, h, w, c]) => {
+            vec![n, divide(h, block)?, divide(w, block)?, c * block * block]
+        }
         (Op::SpaceToBatch(blocks, pads) | Op::BatchToSpace(blocks, pads), _) => {
-            ensure!(blocks.len() == pads.len(), "there are {} blocks, but {} paddings", blocks.len(), pads.len());
+            ensure!(
+                blocks.len() == pads.len(),
+                "there are {} blocks, but {} paddings",
+                blocks.len(),
+                pads.len()
+            );
             let mut shape = ranked(x, blocks.len() + 1)?.shape;
             for (axis, (&block, &(before, after))) in (1..).zip(blocks.iter().zip(pads)) {
                 (shape[0], shape[axis]) = match op {
@@ -221,16 +280,25 @@ fn matmul(a: &Type, b: &Type, transposed: [bool; 2]) -> Result<Vec<Dim>> {
     };
     let (rows, inner) = if transposed[0] { (a1, a0) } else { (a0, a1) };
     let (depth, columns) = if transposed[1] { (b1, b0) } else { (b0, b1) };
-    ensure!(!inner.conflicts(depth) && (a.dtype.is_float() || a.dtype.is_integer()), "cannot multiply {a:?} by {b:?}");
+    ensure!(
+        !inner.conflicts(depth) && (a.dtype.is_float() || a.dtype.is_integer()),
+        "cannot multiply {a:?} by {b:?}"
+    );
     Ok([broadcast(left, right)?, vec![rows, columns]].concat())
 }
 
 fn convolution(op: &Op, x: &Type, filter: &Type, bias: &Type) -> Result<Vec<Dim>> {
     let rank = x.shape.len();
     let sizes = filter.static_shape().filter(|sizes| sizes.len() == rank && !sizes.contains(&0));
-    let sizes: Vec<_> = sizes.with_context(|| format!("the filter {filter:?} does not fit {x:?}"))?.iter().map(|&n| n as i64).collect();
+    let sizes: Vec<_> = sizes
+        .with_context(|| format!("the filter {filter:?} does not fit {x:?}"))?
+        .iter()
+        .map(|&n| n as i64)
+        .collect();
     let (outputs, kernel, depth) = (sizes[0], &sizes[1..rank - 1], sizes[rank - 1]);
-    let groups = x.shape[rank - 1].known().map_or(1, |channels| if channels % depth == 0 { channels / depth } else { 0 });
+    let groups = x.shape[rank - 1]
+        .known()
+        .map_or(1, |channels| if channels % depth == 0 { channels / depth } else { 0 });
     ensure!(groups > 0 && outputs % groups == 0, "the channels of {x:?} do not fit the filter {filter:?}");
     ensure!(bias.shape == [filter.shape[0]], "the bias {bias:?} does not fit the filter {filter:?}");
     let spatial = match op {
@@ -248,16 +316,20 @@ fn convolution(op: &Op, x: &Type, filter: &Type, bias: &Type) -> Result<Vec<Dim>
 impl Window {
     /// Checks that the window and the kernel describe `rank` spatial axes, with sensible numbers.
     pub fn check(&self, rank: usize, kernel: &[i64]) -> Result<()> {
-    for (what, numbers) in [("strides", &self.strides[..]), ("dilations", &self.dilations), ("kernel sizes", kernel)] {
-        let sensible = numbers.len() == rank && numbers.iter().all(|n| (1..=MAX_WINDOW).contains(n));
-        ensure!(sensible && rank > 0, "the {what} {numbers:?} do not suit {rank} spatial axes");
+        for (what, numbers) in
+            [("strides", &self.strides[..]), ("dilations", &self.dilations), ("kernel sizes", kernel)]
+        {
+            let sensible = numbers.len() == rank && numbers.iter().all(|n| (1..=MAX_WINDOW).contains(n));
+            ensure!(sensible && rank > 0, "the {what} {numbers:?} do not suit {rank} spatial axes");
+        }
+        if let Padding::Explicit(pads) = &self.padding {
+            let sensible =
+                pads.iter().all(|&(before, after)| before.min(after) >= 0 && before.max(after) <= MAX_WINDOW);
+            ensure!(sensible && pads.len() == rank, "the padding {pads:?} does not suit {rank} spatial axes");
+        }
+        Ok(())
     }
-    if let Padding::Explicit(pads) = &self.padding {
-        let sensible = pads.iter().all(|&(before, after)| before.min(after) >= 0 && before.max(after) <= MAX_WINDOW);
-        ensure!(sensible && pads.len() == rank, "the padding {pads:?} does not suit {rank} spatial axes");
-    }
-    Ok(())
-}}
+}
 
 fn slide(window: &Window, sizes: &[Dim], kernel: &[i64]) -> Result<Vec<Dim>> {
     window.check(sizes.len(), kernel)?;
@@ -284,7 +356,9 @@ fn concat(first: &Type, rest: &[&Type], axis: usize) -> Result<Vec<Dim>> {
 /// The shape that rows of coordinates select from `shape`.
 fn indexed(shape: &[Dim], indices: &Type) -> Result<Vec<Dim>> {
     match index_shape(indices)? {
-        [outer @ .., Dim::Known(depth)] if *depth as usize <= shape.len() => Ok([outer, &shape[*depth as usize..]].concat()),
+        [outer @ .., Dim::Known(depth)] if *depth as usize <= shape.len() => {
+            Ok([outer, &shape[*depth as usize..]].concat())
+        }
         _ => bail!("{indices:?} cannot index the shape {shape:?}"),
     }
 }
@@ -297,7 +371,9 @@ fn index_shape(indices: &Type) -> Result<&[Dim]> {
 /// The shape that two shapes broadcast to.
 pub(crate) fn broadcast(a: &[Dim], b: &[Dim]) -> Result<Vec<Dim>> {
     let rank = a.len().max(b.len());
-    let at = |shape: &[Dim], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(Dim::ONE, |index| shape[index]);
+    let at = |shape: &[Dim], axis: usize| {
+        (axis + shape.len()).checked_sub(rank).map_or(Dim::ONE, |index| shape[index])
+    };
     let sizes: Option<_> = (0..rank).map(|axis| at(a, axis).broadcast(at(b, axis))).collect();
     sizes.with_context(|| format!("the shapes {a:?} and {b:?} do not broadcast"))
 }
@@ -307,12 +383,18 @@ fn agree(a: &[Dim], b: &[Dim]) -> bool {
 }
 
 fn divide(size: Dim, by: i64) -> Result<Dim> {
-    ensure!((1..=MAX_WINDOW).contains(&by) && size.known().is_none_or(|n| n % by == 0), "{by} does not divide {size:?}");
+    ensure!(
+        (1..=MAX_WINDOW).contains(&by) && size.known().is_none_or(|n| n % by == 0),
+        "{by} does not divide {size:?}"
+    );
     Ok(size.floor_div(by))
 }
 
 fn same_dtype(inputs: &[&Type]) -> Result<DType> {
-    ensure!(inputs.iter().all(|ty| ty.dtype == inputs[0].dtype), "the operands {inputs:?} differ in element type");
+    ensure!(
+        inputs.iter().all(|ty| ty.dtype == inputs[0].dtype),
+        "the operands {inputs:?} differ in element type"
+    );
     Ok(inputs[0].dtype)
 }
 

@@ -17,7 +17,12 @@ impl Liveness {
     /// Analyses a function.
     pub fn of(function: &Function) -> Self {
         let count = function.nodes.len();
-        let mut this = Self { live: vec![false; count], uses: vec![0; count], slots: HashSet::new(), definitions: HashMap::new() };
+        let mut this = Self {
+            live: vec![false; count],
+            uses: vec![0; count],
+            slots: HashSet::new(),
+            definitions: HashMap::new(),
+        };
         let mut variables = HashMap::new();
         for value in function.values() {
             let node = &function[value];
@@ -26,7 +31,8 @@ impl Liveness {
                 this.definitions.entry(symbol).or_insert(value);
             }
             if let Op::While(parts) = &node.op {
-                variables.extend(parts.params.iter().enumerate().map(|(index, &param)| (param, (value, index))));
+                variables
+                    .extend(parts.params.iter().enumerate().map(|(index, &param)| (param, (value, index))));
             }
         }
         let mut pending = function.body.results.clone();
@@ -37,17 +43,28 @@ impl Liveness {
                 continue;
             }
             let node = &function[value];
-            let symbols = node.op.dims().into_iter().chain(node.ty.shape.iter().copied()).flat_map(Dim::symbols);
-            pending.extend(symbols.map(|symbol| this.definitions[&symbol]).filter(|other| !this.live[other.index()]));
+            let symbols =
+                node.op.dims().into_iter().chain(node.ty.shape.iter().copied()).flat_map(Dim::symbols);
+            pending.extend(
+                symbols.map(|symbol| this.definitions[&symbol]).filter(|other| !this.live[other.index()]),
+            );
             match &node.op {
                 Op::While(parts) => pending.extend(&parts.condition.results),
                 _ => pending.extend(&node.inputs),
             }
-            let slot = if let Op::Result(index, _) = node.op { Some((node.inputs[0], index)) } else { variables.get(&value).copied() };
+            let slot = if let Op::Result(index, _) = node.op {
+                Some((node.inputs[0], index))
+            } else {
+                variables.get(&value).copied()
+            };
             if let Some((owner, index)) = slot.filter(|&slot| this.slots.insert(slot)) {
                 match &function[owner].op {
                     Op::If(branches) => pending.extend(branches.iter().map(|branch| branch.results[index])),
-                    Op::While(parts) => pending.extend([function[owner].inputs[index], parts.body.results[index], parts.params[index]]),
+                    Op::While(parts) => pending.extend([
+                        function[owner].inputs[index],
+                        parts.body.results[index],
+                        parts.params[index],
+                    ]),
                     _ => {}
                 }
             }

@@ -34,7 +34,10 @@ pub enum Op {
     /// `(x, scalar)`: the amounts before and after each axis. Only constant padding uses the scalar.
     Pad(PadMode, Vec<(Dim, Dim)>),
     /// `(x, indices)`; the first `batch` axes are shared between the two.
-    Gather { axis: usize, batch: usize },
+    Gather {
+        axis: usize,
+        batch: usize,
+    },
     /// `(x, indices)`; the last axis of the indices holds coordinates.
     GatherNd,
     /// `(indices, updates)`: sums the updates into zeros of this shape.
@@ -42,14 +45,21 @@ pub enum Op {
     /// `(x, update, start)`
     UpdateSlice,
     /// Views an axis as `[groups, rest]`, and exchanges the two.
-    Shuffle { axis: usize, groups: i64 },
+    Shuffle {
+        axis: usize,
+        groups: i64,
+    },
     /// `0, 1, …` as `i32`.
     Iota(Dim),
     /// The `i64` coordinates of true elements, one row each. It defines the symbol for their count.
     NonZero(Dim),
     /// Reduces the sorted axes to size 1.
     Reduce(Reduction, Vec<usize>),
-    CumSum { axis: usize, exclusive: bool, reverse: bool },
+    CumSum {
+        axis: usize,
+        exclusive: bool,
+        reverse: bool,
+    },
     /// The greatest values along the last axis, and their `i32` indices.
     TopK(Dim),
     /// Along the last axis.
@@ -75,7 +85,12 @@ pub enum Op {
     /// Block sizes and cropping of the spatial axes.
     BatchToSpace(Vec<i64>, Vec<(Dim, Dim)>),
     /// `x / (bias + alpha * sum of squares within the radius) ^ beta` along the last axis.
-    LocalResponseNorm { radius: i64, bias: Float, alpha: Float, beta: Float },
+    LocalResponseNorm {
+        radius: i64,
+        bias: Float,
+        alpha: Float,
+        beta: Float,
+    },
     /// The Fourier transform of a real last axis, whose size is a power of two.
     Rfft,
     /// `(boxes, scores, limit, overlap, least score)`: the `i32` indices kept. It defines the symbol for their count.
@@ -276,7 +291,8 @@ impl Span {
         let mut span = Self { start, end, step, size: length };
         let (first, last) = span.bounds(length);
         let distance = (last - first) * step.signum();
-        span.size = if start.is_some() && end.is_some() { distance.at_least(0) } else { distance }.ceil_div(step.abs());
+        span.size = if start.is_some() && end.is_some() { distance.at_least(0) } else { distance }
+            .ceil_div(step.abs());
         span
     }
 
@@ -300,7 +316,8 @@ impl Span {
 
 impl std::fmt::Debug for Span {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [start, end] = [self.start, self.end].map(|bound| bound.map(|dim| format!("{dim:?}")).unwrap_or_default());
+        let [start, end] =
+            [self.start, self.end].map(|bound| bound.map(|dim| format!("{dim:?}")).unwrap_or_default());
         write!(f, "{start}:{end}")?;
         if self.step == 1 { Ok(()) } else { write!(f, ":{}", self.step) }
     }
@@ -344,7 +361,11 @@ impl Window {
     /// What [`Padding::Same`] would add to one spatial axis.
     pub fn same_pads(&self, axis: usize, size: Dim, kernel: i64) -> (Dim, Dim) {
         let (stride, extent) = (self.strides[axis], self.extent(axis, kernel));
-        let total = if extent == 1 { Dim::ZERO } else { ((size.ceil_div(stride) - 1) * stride + extent - size).at_least(0) };
+        let total = if extent == 1 {
+            Dim::ZERO
+        } else {
+            ((size.ceil_div(stride) - 1) * stride + extent - size).at_least(0)
+        };
         (total.floor_div(2), total - total.floor_div(2))
     }
 
@@ -370,16 +391,21 @@ impl Op {
     /// The sizes among the op's attributes.
     pub fn dims_mut(&mut self) -> Vec<&mut Dim> {
         match self {
-            Op::Dims(_, dims) | Op::Reshape(dims) | Op::Broadcast(dims) | Op::Tile(dims) => dims.iter_mut().collect(),
-            Op::ScatterNd(dims) | Op::ConvTranspose(_, dims) | Op::Random(_, dims) => dims.iter_mut().collect(),
+            Op::Dims(_, dims) | Op::Reshape(dims) | Op::Broadcast(dims) | Op::Tile(dims) => {
+                dims.iter_mut().collect()
+            }
+            Op::ScatterNd(dims) | Op::ConvTranspose(_, dims) | Op::Random(_, dims) => {
+                dims.iter_mut().collect()
+            }
             Op::Iota(dim) | Op::TopK(dim) => vec![dim],
             Op::Resize(_, dims) => dims.iter_mut().collect(),
             Op::Pad(_, pairs) | Op::SpaceToBatch(_, pairs) | Op::BatchToSpace(_, pairs) => {
                 pairs.iter_mut().flat_map(|(before, after)| [before, after]).collect()
             }
-            Op::Slice(spans) => {
-                spans.iter_mut().flat_map(|span| span.start.iter_mut().chain(&mut span.end).chain([&mut span.size])).collect()
-            }
+            Op::Slice(spans) => spans
+                .iter_mut()
+                .flat_map(|span| span.start.iter_mut().chain(&mut span.end).chain([&mut span.size]))
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -405,7 +431,8 @@ impl Op {
 
     /// Whether its result depends only on its operands and attributes.
     pub fn is_pure(&self) -> bool {
-        let stateful = matches!(self, Op::ReadVariable(..) | Op::AssignVariable(_) | Op::Random(..) | Op::Custom(..));
+        let stateful =
+            matches!(self, Op::ReadVariable(..) | Op::AssignVariable(_) | Op::Random(..) | Op::Custom(..));
         !stateful && !matches!(self, Op::Param(_) | Op::If(_) | Op::While(_))
     }
 

@@ -12,7 +12,13 @@ pub fn rebuild(
     visit: &mut dyn FnMut(&Builder, Value, &[Value]) -> Result<Value>,
 ) -> Result<Function> {
     let builder = Builder::default();
-    let mut copier = Copier { old: function, liveness, builder: &builder, visit, copies: vec![None; function.nodes.len()] };
+    let mut copier = Copier {
+        old: function,
+        liveness,
+        builder: &builder,
+        visit,
+        copies: vec![None; function.nodes.len()],
+    };
     let inputs = function.inputs.iter().map(|(name, value)| Ok((name.clone(), copier.value(*value)?)));
     let inputs = inputs.collect::<Result<_>>()?;
     let results = copier.region(&function.body, &function.body.results)?;
@@ -45,7 +51,8 @@ impl Copier<'_> {
         match &node.op {
             Op::If(branches) => {
                 let kept = self.slots(value);
-                let [a, b] = branches.each_ref().map(|branch| self.nested(branch, &permute(&branch.results, &kept)));
+                let [a, b] =
+                    branches.each_ref().map(|branch| self.nested(branch, &permute(&branch.results, &kept)));
                 self.builder.op(Op::If(Arc::new([a?, b?])), &self.values(&node.inputs)?)
             }
             Op::While(parts) => {
@@ -53,10 +60,14 @@ impl Copier<'_> {
                 let params = self.values(&permute(&parts.params, &kept))?;
                 let condition = self.nested(&parts.condition, &parts.condition.results)?;
                 let body = self.nested(&parts.body, &permute(&parts.body.results, &kept))?;
-                self.builder.op(Op::While(Arc::new(Loop { params, condition, body })), &self.values(&permute(&node.inputs, &kept))?)
+                self.builder.op(
+                    Op::While(Arc::new(Loop { params, condition, body })),
+                    &self.values(&permute(&node.inputs, &kept))?,
+                )
             }
             Op::Result(index, ty) => {
-                let index = self.slots(node.inputs[0]).iter().position(|kept| kept == index).unwrap_or(*index);
+                let index =
+                    self.slots(node.inputs[0]).iter().position(|kept| kept == index).unwrap_or(*index);
                 self.builder.op(Op::Result(index, ty.clone()), &self.values(&node.inputs)?)
             }
             _ => {

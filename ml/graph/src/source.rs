@@ -25,22 +25,45 @@ pub struct ImportOptions {
 impl ImportOptions {
     /// Adds an input with the shape that the source declares, as refined by the user.
     /// Returns the parameter, and the value in the source's layout.
-    pub fn input(&self, builder: &Builder, name: &str, dtype: DType, declared: Option<Vec<Dim>>) -> Result<(Value, Value)> {
+    pub fn input(
+        &self,
+        builder: &Builder,
+        name: &str,
+        dtype: DType,
+        declared: Option<Vec<Dim>>,
+    ) -> Result<(Value, Value)> {
         let is_image = |rank: usize| self.nhwc_inputs && rank == 4;
-        let declared = declared.map(|shape| if is_image(shape.len()) { permute(&shape, &channels_last(4)) } else { shape });
+        let declared = declared
+            .map(|shape| if is_image(shape.len()) { permute(&shape, &channels_last(4)) } else { shape });
         let shape = match (self.shapes.get(name), declared) {
             (None, Some(declared)) => declared,
-            (None, None) => bail!("input `{name}` has no declared rank; give its shape with --shape {name}=1x…"),
-            (Some(given), None) => given.iter().map(|size| size.map_or_else(Dim::fresh, Dim::Known)).collect(),
+            (None, None) => {
+                bail!("input `{name}` has no declared rank; give its shape with --shape {name}=1x…")
+            }
+            (Some(given), None) => {
+                given.iter().map(|size| size.map_or_else(Dim::fresh, Dim::Known)).collect()
+            }
             (Some(given), Some(declared)) => {
-                ensure!(given.len() == declared.len(), "--shape gives `{name}` {} axes, but it is {declared:?}", given.len());
+                ensure!(
+                    given.len() == declared.len(),
+                    "--shape gives `{name}` {} axes, but it is {declared:?}",
+                    given.len()
+                );
                 let open = |dim: Dim| if dim.known().is_some() { Dim::fresh() } else { dim };
-                given.iter().zip(declared).map(|(size, dim)| size.map_or_else(|| open(dim), Dim::Known)).collect()
+                given
+                    .iter()
+                    .zip(declared)
+                    .map(|(size, dim)| size.map_or_else(|| open(dim), Dim::Known))
+                    .collect()
             }
         };
-        let value = builder.op(Op::Param(Type::new(dtype, shape)), &[]).with_context(|| format!("input `{name}`"))?;
+        let value =
+            builder.op(Op::Param(Type::new(dtype, shape)), &[]).with_context(|| format!("input `{name}`"))?;
         builder.name(value, name);
-        Ok((value, if is_image(builder.rank(value)) { builder.transpose(value, channels_first(4))? } else { value }))
+        Ok((
+            value,
+            if is_image(builder.rank(value)) { builder.transpose(value, channels_first(4))? } else { value },
+        ))
     }
 }
 
@@ -102,7 +125,11 @@ impl Unsupported {
             1 => format!("  {op}, at node `{node}`\n"),
             _ => format!("  {op}, at node `{node}` and {} more\n", count - 1),
         };
-        ensure!(self.0.is_empty(), "the model has unsupported ops:\n{}{advice}", self.0.iter().map(line).collect::<String>());
+        ensure!(
+            self.0.is_empty(),
+            "the model has unsupported ops:\n{}{advice}",
+            self.0.iter().map(line).collect::<String>()
+        );
         Ok(())
     }
 }

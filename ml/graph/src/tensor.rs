@@ -25,7 +25,10 @@ pub struct Tensor {
 enum Data {
     Ready(Bytes),
     /// `steps` counts the recipes that running this one involves.
-    Deferred { recipe: Arc<dyn Fn() -> Bytes + Send + Sync>, steps: usize },
+    Deferred {
+        recipe: Arc<dyn Fn() -> Bytes + Send + Sync>,
+        steps: usize,
+    },
 }
 
 struct Owned<T>(Vec<T>);
@@ -59,7 +62,10 @@ impl Tensor {
         let packed = matches!(dtype, DType::I4 | DType::U4);
         let needed = if packed { count.div_ceil(2) } else { count * dtype.size() };
         let found = bytes.len();
-        ensure!(found == needed || dtype == DType::String, "{dtype}{shape:?} needs {needed} bytes of data, but has {found}");
+        ensure!(
+            found == needed || dtype == DType::String,
+            "{dtype}{shape:?} needs {needed} bytes of data, but has {found}"
+        );
         if packed {
             let nibbles = bytes.iter().flat_map(|byte| [byte & 15, byte >> 4]).take(count);
             return Ok(Self::from_ints(dtype, shape, nibbles.map(i128::from)));
@@ -80,18 +86,30 @@ impl Tensor {
 
     /// Strings in LiteRT's layout: their count, the offset of each and of the end, then the text.
     pub fn from_strings(shape: Vec<usize>, strings: &[Bytes]) -> Result<Self> {
-        ensure!(shape.iter().product::<usize>() == strings.len(), "{} strings do not fill {shape:?}", strings.len());
+        ensure!(
+            shape.iter().product::<usize>() == strings.len(),
+            "{} strings do not fill {shape:?}",
+            strings.len()
+        );
         let mut header = vec![strings.len() as u32, 4 * (strings.len() as u32 + 2)];
         strings.iter().for_each(|string| header.push(header[header.len() - 1] + string.len() as u32));
-        Ok(Self::from_vec(DType::String, shape, [bytemuck::cast_slice(&header), &strings.concat()[..]].concat()))
+        Ok(Self::from_vec(
+            DType::String,
+            shape,
+            [bytemuck::cast_slice(&header), &strings.concat()[..]].concat(),
+        ))
     }
 
     /// Converts integers to `dtype`, wrapping around.
     pub fn from_ints(dtype: DType, shape: Vec<usize>, values: impl Iterator<Item = i128>) -> Self {
         match (dtype, dtype.size()) {
             _ if dtype.range().is_none() => Self::from_floats(dtype, shape, values.map(|value| value as f64)),
-            (DType::Bool, _) => Self::from_vec(dtype, shape, values.map(|value| u8::from(value != 0)).collect()),
-            (DType::I4, _) => Self::from_vec(dtype, shape, values.map(|value| (value as i8) << 4 >> 4).collect()),
+            (DType::Bool, _) => {
+                Self::from_vec(dtype, shape, values.map(|value| u8::from(value != 0)).collect())
+            }
+            (DType::I4, _) => {
+                Self::from_vec(dtype, shape, values.map(|value| (value as i8) << 4 >> 4).collect())
+            }
             (DType::U4, _) => Self::from_vec(dtype, shape, values.map(|value| value as u8 & 15).collect()),
             (_, 1) => Self::from_vec(dtype, shape, values.map(|value| value as u8).collect()),
             (_, 2) => Self::from_vec(dtype, shape, values.map(|value| value as u16).collect()),
@@ -104,7 +122,9 @@ impl Tensor {
     pub fn from_floats(dtype: DType, shape: Vec<usize>, values: impl Iterator<Item = f64>) -> Self {
         match dtype {
             DType::F16 => Self::from_vec(dtype, shape, values.map(|x| f16::from_f64(x).to_bits()).collect()),
-            DType::BF16 => Self::from_vec(dtype, shape, values.map(|x| bf16::from_f64(x).to_bits()).collect()),
+            DType::BF16 => {
+                Self::from_vec(dtype, shape, values.map(|x| bf16::from_f64(x).to_bits()).collect())
+            }
             DType::F32 => Self::from_vec(dtype, shape, values.map(|x| x as f32).collect()),
             DType::C64 => Self::from_vec(dtype, shape, values.map(|x| [x as f32, 0.0]).collect()),
             DType::C128 => Self::from_vec(dtype, shape, values.map(|x| [x, 0.0]).collect()),

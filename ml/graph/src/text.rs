@@ -5,7 +5,8 @@ use std::fmt::{self, Display, Formatter};
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let inputs: Vec<_> = self.inputs.iter().map(|(name, v)| format!("{v:?} {name:?}: {:?}", self[*v].ty)).collect();
+        let inputs: Vec<_> =
+            self.inputs.iter().map(|(name, v)| format!("{v:?} {name:?}: {:?}", self[*v].ty)).collect();
         writeln!(f, "function {:?}({}) -> {:?} {{", self.name, inputs.join(", "), self.output_names)?;
         self.write_region(f, &self.body, "  ")?;
         writeln!(f, "}}")

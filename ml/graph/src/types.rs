@@ -68,7 +68,9 @@ impl DType {
         let bits = if matches!(self, Self::I4 | Self::U4) { 4 } else { self.size() * 8 };
         match self {
             Self::Bool => Some((0, 1)),
-            Self::I4 | Self::I8 | Self::I16 | Self::I32 | Self::I64 => Some((-1 << (bits - 1), (1 << (bits - 1)) - 1)),
+            Self::I4 | Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
+                Some((-1 << (bits - 1), (1 << (bits - 1)) - 1))
+            }
             Self::U4 | Self::U8 | Self::U16 | Self::U32 | Self::U64 => Some((0, (1 << bits) - 1)),
             _ => None,
         }
@@ -106,7 +108,11 @@ impl Type {
 
     /// Refuses shapes that no runtime could hold.
     pub fn check(&self) -> Result<()> {
-        ensure!(self.shape.len() <= MAX_RANK, "a tensor has {} axes; the limit is {MAX_RANK}", self.shape.len());
+        ensure!(
+            self.shape.len() <= MAX_RANK,
+            "a tensor has {} axes; the limit is {MAX_RANK}",
+            self.shape.len()
+        );
         let known = || self.shape.iter().filter_map(|dim| dim.known());
         ensure!(known().all(|size| size >= 0), "the shape {:?} has a negative size", self.shape);
         let elements = known().fold(1i64, |product, size| product.saturating_mul(size.max(1)));

@@ -24,11 +24,36 @@ const BILINEAR: Fields = &[("", Int), ("", Int), ("align_corners", Byte), ("half
 const BLOCK: Fields = &[("block", Int)];
 const CALL_ONCE: Fields = &[("subgraph", Int)];
 const CONCATENATION: Fields = &[("axis", Int), ("activation", Byte)];
-const CONV_2D: Fields = &[("padding", Byte), ("stride_w", Int), ("stride_h", Int), ("activation", Byte), ("dilation_w", Factor), ("dilation_h", Factor)];
-const CONV_3D: Fields = &[("padding", Byte), ("stride_d", Int), ("stride_w", Int), ("stride_h", Int), ("activation", Byte), ("dilation_d", Factor), ("dilation_w", Factor), ("dilation_h", Factor)];
+const CONV_2D: Fields = &[
+    ("padding", Byte),
+    ("stride_w", Int),
+    ("stride_h", Int),
+    ("activation", Byte),
+    ("dilation_w", Factor),
+    ("dilation_h", Factor),
+];
+const CONV_3D: Fields = &[
+    ("padding", Byte),
+    ("stride_d", Int),
+    ("stride_w", Int),
+    ("stride_h", Int),
+    ("activation", Byte),
+    ("dilation_d", Factor),
+    ("dilation_w", Factor),
+    ("dilation_h", Factor),
+];
 const CUMSUM: Fields = &[("exclusive", Byte), ("reverse", Byte)];
-const DEPTHWISE: Fields = &[("padding", Byte), ("stride_w", Int), ("stride_h", Int), ("multiplier", Int), ("activation", Byte), ("dilation_w", Factor), ("dilation_h", Factor)];
-const FULLY_CONNECTED: Fields = &[("activation", Byte), ("weights_format", Byte), ("keep_dims", Byte), ("asymmetric_inputs", Byte)];
+const DEPTHWISE: Fields = &[
+    ("padding", Byte),
+    ("stride_w", Int),
+    ("stride_h", Int),
+    ("multiplier", Int),
+    ("activation", Byte),
+    ("dilation_w", Factor),
+    ("dilation_h", Factor),
+];
+const FULLY_CONNECTED: Fields =
+    &[("activation", Byte), ("weights_format", Byte), ("keep_dims", Byte), ("asymmetric_inputs", Byte)];
 const GATHER: Fields = &[("axis", Int), ("batch", Int)];
 const GELU: Fields = &[("approximate", Byte)];
 const IF: Fields = &[("then", Int), ("else", Int)];
@@ -38,13 +63,27 @@ const MIRROR_PAD: Fields = &[("symmetric", Byte)];
 const NEAREST: Fields = &[("align_corners", Byte), ("half_pixel", Byte)];
 const OUTPUT_TYPE: Fields = &[("output_type", Byte)];
 const PACK: Fields = &[("count", Int), ("axis", Int)];
-const POOL: Fields = &[("padding", Byte), ("stride_w", Int), ("stride_h", Int), ("kernel_w", Int), ("kernel_h", Int), ("activation", Byte)];
+const POOL: Fields = &[
+    ("padding", Byte),
+    ("stride_w", Int),
+    ("stride_h", Int),
+    ("kernel_w", Int),
+    ("kernel_h", Int),
+    ("activation", Byte),
+];
 const REDUCER: Fields = &[("keep_dims", Byte)];
 const RESPONSE_NORM: Fields = &[("radius", Int), ("bias", Float), ("alpha", Float), ("beta", Float)];
 const SOFTMAX: Fields = &[("beta", Float)];
 const SPLIT: Fields = &[("count", Int)];
-const STRIDED_SLICE: Fields = &[("begin_mask", Int), ("end_mask", Int), ("ellipsis_mask", Int), ("new_axis_mask", Int), ("shrink_mask", Int)];
-const TRANSPOSE_CONV: Fields = &[("padding", Byte), ("stride_w", Int), ("stride_h", Int), ("activation", Byte)];
+const STRIDED_SLICE: Fields = &[
+    ("begin_mask", Int),
+    ("end_mask", Int),
+    ("ellipsis_mask", Int),
+    ("new_axis_mask", Int),
+    ("shrink_mask", Int),
+];
+const TRANSPOSE_CONV: Fields =
+    &[("padding", Byte), ("stride_w", Int), ("stride_h", Int), ("activation", Byte)];
 const WHILE: Fields = &[("condition", Int), ("body", Int)];
 
 macro_rules! builtins {
@@ -209,14 +248,38 @@ impl std::fmt::Display for Builtin {
             name.extend((letter.is_ascii_uppercase() && !name.is_empty()).then_some('_'));
             name.push(letter.to_ascii_uppercase());
         }
-        f.write_str(&if *self == Self::Rfft2d { name } else { name.replace("2D", "_2D").replace("3D", "_3D") })
+        f.write_str(&if *self == Self::Rfft2d {
+            name
+        } else {
+            name.replace("2D", "_2D").replace("3D", "_3D")
+        })
     }
 }
 
 /// Element types, with their numbers in the file format.
 pub(crate) const TYPE_CODES: [(DType, u8); 19] = {
     use DType::*;
-    [(F32, 0), (F16, 1), (I32, 2), (U8, 3), (I64, 4), (String, 5), (Bool, 6), (I16, 7), (C64, 8), (I8, 9), (F64, 10), (C128, 11), (U64, 12), (Resource, 13), (U32, 15), (U16, 16), (I4, 17), (BF16, 18), (U4, 20)]
+    [
+        (F32, 0),
+        (F16, 1),
+        (I32, 2),
+        (U8, 3),
+        (I64, 4),
+        (String, 5),
+        (Bool, 6),
+        (I16, 7),
+        (C64, 8),
+        (I8, 9),
+        (F64, 10),
+        (C128, 11),
+        (U64, 12),
+        (Resource, 13),
+        (U32, 15),
+        (U16, 16),
+        (I4, 17),
+        (BF16, 18),
+        (U4, 20),
+    ]
 };
 
 pub(crate) fn type_code(dtype: DType) -> u8 {
@@ -225,13 +288,67 @@ pub(crate) fn type_code(dtype: DType) -> u8 {
 
 /// The elementwise functions that are exactly one operator.
 pub(crate) const UNARY: [(Unary, Builtin); 25] = [
-(Unary::Abs, Builtin::Abs),(Unary::Neg, Builtin::Neg),(Unary::Sign, Builtin::Sign),(Unary::Square, Builtin::Square),(Unary::Exp, Builtin::Exp),(Unary::Log, Builtin::Log),(Unary::Sqrt, Builtin::Sqrt),(Unary::Rsqrt, Builtin::Rsqrt),(Unary::Sin, Builtin::Sin),(Unary::Cos, Builtin::Cos),(Unary::Tanh, Builtin::Tanh),(Unary::Sigmoid, Builtin::Logistic),(Unary::Floor, Builtin::Floor),(Unary::Ceil, Builtin::Ceil),(Unary::Round, Builtin::Round),(Unary::Not, Builtin::LogicalNot),(Unary::Relu, Builtin::Relu),(Unary::Relu6, Builtin::Relu6),(Unary::Elu, Builtin::Elu),(Unary::HardSwish, Builtin::HardSwish),(Unary::Gelu, Builtin::Gelu),(Unary::GeluTanh, Builtin::Gelu),(Unary::Real, Builtin::Real),(Unary::Imag, Builtin::Imag),(Unary::ComplexAbs, Builtin::ComplexAbs),];
+    (Unary::Abs, Builtin::Abs),
+    (Unary::Neg, Builtin::Neg),
+    (Unary::Sign, Builtin::Sign),
+    (Unary::Square, Builtin::Square),
+    (Unary::Exp, Builtin::Exp),
+    (Unary::Log, Builtin::Log),
+    (Unary::Sqrt, Builtin::Sqrt),
+    (Unary::Rsqrt, Builtin::Rsqrt),
+    (Unary::Sin, Builtin::Sin),
+    (Unary::Cos, Builtin::Cos),
+    (Unary::Tanh, Builtin::Tanh),
+    (Unary::Sigmoid, Builtin::Logistic),
+    (Unary::Floor, Builtin::Floor),
+    (Unary::Ceil, Builtin::Ceil),
+    (Unary::Round, Builtin::Round),
+    (Unary::Not, Builtin::LogicalNot),
+    (Unary::Relu, Builtin::Relu),
+    (Unary::Relu6, Builtin::Relu6),
+    (Unary::Elu, Builtin::Elu),
+    (Unary::HardSwish, Builtin::HardSwish),
+    (Unary::Gelu, Builtin::Gelu),
+    (Unary::GeluTanh, Builtin::Gelu),
+    (Unary::Real, Builtin::Real),
+    (Unary::Imag, Builtin::Imag),
+    (Unary::ComplexAbs, Builtin::ComplexAbs),
+];
 
 pub(crate) const BINARY: [(Binary, Builtin); 20] = [
-(Binary::Add, Builtin::Add),(Binary::Sub, Builtin::Sub),(Binary::Mul, Builtin::Mul),(Binary::Div, Builtin::Div),(Binary::FloorDiv, Builtin::FloorDiv),(Binary::FloorMod, Builtin::FloorMod),(Binary::Pow, Builtin::Pow),(Binary::Max, Builtin::Maximum),(Binary::Min, Builtin::Minimum),(Binary::SquaredDifference, Builtin::SquaredDifference),(Binary::Atan2, Builtin::Atan2),(Binary::PRelu, Builtin::Prelu),(Binary::Equal, Builtin::Equal),(Binary::NotEqual, Builtin::NotEqual),(Binary::Less, Builtin::Less),(Binary::LessEqual, Builtin::LessEqual),(Binary::And, Builtin::LogicalAnd),(Binary::Or, Builtin::LogicalOr),(Binary::BitXor, Builtin::BitwiseXor),(Binary::ShiftRight, Builtin::RightShift),];
+    (Binary::Add, Builtin::Add),
+    (Binary::Sub, Builtin::Sub),
+    (Binary::Mul, Builtin::Mul),
+    (Binary::Div, Builtin::Div),
+    (Binary::FloorDiv, Builtin::FloorDiv),
+    (Binary::FloorMod, Builtin::FloorMod),
+    (Binary::Pow, Builtin::Pow),
+    (Binary::Max, Builtin::Maximum),
+    (Binary::Min, Builtin::Minimum),
+    (Binary::SquaredDifference, Builtin::SquaredDifference),
+    (Binary::Atan2, Builtin::Atan2),
+    (Binary::PRelu, Builtin::Prelu),
+    (Binary::Equal, Builtin::Equal),
+    (Binary::NotEqual, Builtin::NotEqual),
+    (Binary::Less, Builtin::Less),
+    (Binary::LessEqual, Builtin::LessEqual),
+    (Binary::And, Builtin::LogicalAnd),
+    (Binary::Or, Builtin::LogicalOr),
+    (Binary::BitXor, Builtin::BitwiseXor),
+    (Binary::ShiftRight, Builtin::RightShift),
+];
 
 pub(crate) const REDUCTIONS: [(Reduction, Builtin); 9] = [
-(Reduction::Sum, Builtin::Sum),(Reduction::Mean, Builtin::Mean),(Reduction::Product, Builtin::ReduceProd),(Reduction::Max, Builtin::ReduceMax),(Reduction::Min, Builtin::ReduceMin),(Reduction::Any, Builtin::ReduceAny),(Reduction::All, Builtin::ReduceAll),(Reduction::ArgMax, Builtin::ArgMax),(Reduction::ArgMin, Builtin::ArgMin),];
+    (Reduction::Sum, Builtin::Sum),
+    (Reduction::Mean, Builtin::Mean),
+    (Reduction::Product, Builtin::ReduceProd),
+    (Reduction::Max, Builtin::ReduceMax),
+    (Reduction::Min, Builtin::ReduceMin),
+    (Reduction::Any, Builtin::ReduceAny),
+    (Reduction::All, Builtin::ReduceAll),
+    (Reduction::ArgMax, Builtin::ArgMax),
+    (Reduction::ArgMin, Builtin::ArgMin),
+];
 
 /// The values of the `activation` option.
 pub(crate) const ACTIVATIONS: [(Unary, i64); 2] = [(Unary::Relu, 1), (Unary::Relu6, 3)];

@@ -12,7 +12,9 @@ pub(crate) fn encode(attributes: &[(String, CustomAttribute)]) -> Vec<u8> {
             CustomAttribute::Float(number) => map.push(name, number.get()),
             CustomAttribute::Text(text) => map.push(name, text.as_str()),
             CustomAttribute::Ints(numbers) => map.push(name, numbers),
-            CustomAttribute::Floats(numbers) => map.push(name, &numbers.iter().map(|number| number.get()).collect::<Vec<_>>()),
+            CustomAttribute::Floats(numbers) => {
+                map.push(name, &numbers.iter().map(|number| number.get()).collect::<Vec<_>>())
+            }
         }
     }
     map.end_map();

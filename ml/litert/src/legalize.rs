@@ -3,7 +3,8 @@
 use crate::widen::{cast, typed};
 use anyhow::{Result, bail, ensure};
 use gust_ml_graph::{
-    Binary, Builder, DType, Dim, Function, Liveness, Op, Padding, Reduction, Span, Tensor, Unary, Value, Window, rebuild,
+    Binary, Builder, DType, Dim, Function, Liveness, Op, Padding, Reduction, Span, Tensor, Unary, Value,
+    Window, rebuild,
 };
 
 /// Gives an equal function, each op of which the lowering can express.
@@ -51,22 +52,42 @@ fn expand(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Option<Value>> {
         (Op::NonZero(_), _) if dtype != DType::Bool => b.op(op.clone(), &[b.cast(x, DType::Bool)?])?,
         (Op::FakeQuant(grid), _) if grid.high - grid.low != 255 || grid.low > 0 || grid.high < 0 => {
             let scale = f64::from(grid.scale.get());
-            b.mul(b.clamp(b.unary(Unary::Round, b.div(x, scale)?)?, grid.low as f64, grid.high as f64)?, scale)?
+            b.mul(
+                b.clamp(b.unary(Unary::Round, b.div(x, scale)?)?, grid.low as f64, grid.high as f64)?,
+                scale,
+            )?
         }
         (&Op::Shuffle { axis, groups }, _) => {
             let shape = b.shape(x);
-            let split = [shape[..axis].iter().product(), groups.into(), shape[axis].floor_div(groups), shape[axis + 1..].iter().product()];
+            let split = [
+                shape[..axis].iter().product(),
+                groups.into(),
+                shape[axis].floor_div(groups),
+                shape[axis + 1..].iter().product(),
+            ];
             let rank = if axis + 1 == shape.len() { 3 } else { 4 };
             b.reshape(b.transpose(b.reshape(x, &split[..rank])?, &[0, 2, 1, 3][..rank])?, shape)?
         }
         (Op::SpaceToBatch(..) | Op::BatchToSpace(..), _) => b.space_and_batch(op, x)?,
-        (Op::Rfft, _) if b.rank(x) < 2 || b.size(x, -2)? != Dim::ONE => b.squeeze(b.op(Op::Rfft, &[b.unsqueeze(x, &[-2])?])?, &[-2])?,
-        (&Op::MatMul(transposed), &[x, y]) if dtype.is_integer() => {
-            let [x, y] = [(x, transposed[0]), (y, transposed[1])].map(|(m, flip)| if flip { b.move_axis(m, -1, -2) } else { Ok(m) });
-            b.reduce_keeping(Reduction::Sum, b.mul(b.unsqueeze(x?, &[-1])?, b.unsqueeze(y?, &[-3])?)?, &[-2], false)?
+        (Op::Rfft, _) if b.rank(x) < 2 || b.size(x, -2)? != Dim::ONE => {
+            b.squeeze(b.op(Op::Rfft, &[b.unsqueeze(x, &[-2])?])?, &[-2])?
         }
-        (Op::Conv(_) | Op::ConvTranspose(..) | Op::Pool(..), _) if b.rank(x) == 3 => as_two_dimensional(b, op, inputs)?,
-        (Op::Conv(window) | Op::ConvTranspose(window, _), &[x, filter, bias]) => return convolution(b, op, window, [x, filter, bias]),
+        (&Op::MatMul(transposed), &[x, y]) if dtype.is_integer() => {
+            let [x, y] = [(x, transposed[0]), (y, transposed[1])]
+                .map(|(m, flip)| if flip { b.move_axis(m, -1, -2) } else { Ok(m) });
+            b.reduce_keeping(
+                Reduction::Sum,
+                b.mul(b.unsqueeze(x?, &[-1])?, b.unsqueeze(y?, &[-3])?)?,
+                &[-2],
+                false,
+            )?
+        }
+        (Op::Conv(_) | Op::ConvTranspose(..) | Op::Pool(..), _) if b.rank(x) == 3 => {
+            as_two_dimensional(b, op, inputs)?
+        }
+        (Op::Conv(window) | Op::ConvTranspose(window, _), &[x, filter, bias]) => {
+            return convolution(b, op, window, [x, filter, bias]);
+        }
         (Op::Pool(reduction, kernel, window), _) => return pool(b, *reduction, kernel, window, x),
         (Op::LocalResponseNorm { .. }, _) if b.rank(x) != 4 => {
             let rows = b.reshape_inferring(x, &[Dim::ONE, Dim::ONE, Dim::Known(-1), b.size(x, -1)?])?;
@@ -80,7 +101,8 @@ fn expand(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Option<Value>> {
 fn tail(b: &Builder, x: Value) -> Result<Value> {
     let t = b.div(1.0, b.add(b.mul(b.unary(Unary::Abs, x)?, 0.3275911)?, 1.0)?)?;
     let coefficients = [-1.453152027, 1.421413741, -0.284496736, 0.254829592];
-    let series = coefficients.into_iter().try_fold(b.mul(t, 1.061405429)?, |sum, next| b.mul(b.add(sum, next)?, t))?;
+    let series =
+        coefficients.into_iter().try_fold(b.mul(t, 1.061405429)?, |sum, next| b.mul(b.add(sum, next)?, t))?;
     b.mul(series, b.unary(Unary::Exp, b.unary(Unary::Neg, b.unary(Unary::Square, x)?)?)?)
 }
 
@@ -92,10 +114,13 @@ fn binary(b: &Builder, function: Binary, x: Value, y: Value) -> Result<Option<Va
             let [x, y] = [x, y].map(|whole| b.op(Op::Bitcast(DType::I32), &[whole]));
             b.op(Op::Bitcast(dtype), &[of(function, x?, y?)?])?
         }
-        Binary::BitAnd if dtype != DType::I32 => b.cast(of(function, b.cast(x, DType::I32)?, b.cast(y, DType::I32)?)?, dtype)?,
+        Binary::BitAnd if dtype != DType::I32 => {
+            b.cast(of(function, b.cast(x, DType::I32)?, b.cast(y, DType::I32)?)?, dtype)?
+        }
         Binary::BitAnd => {
             // `x + y - (x ^ y)` is twice `x & y`. On halved operands it cannot overflow, and the low bits multiply.
-            let [high_x, high_y] = [b.binary(Binary::ShiftRight, x, 1.0)?, b.binary(Binary::ShiftRight, y, 1.0)?];
+            let [high_x, high_y] =
+                [b.binary(Binary::ShiftRight, x, 1.0)?, b.binary(Binary::ShiftRight, y, 1.0)?];
             let low = b.mul(b.binary(Binary::FloorMod, x, 2.0)?, b.binary(Binary::FloorMod, y, 2.0)?)?;
             b.add(b.sub(b.add(high_x, high_y)?, of(Binary::BitXor, high_x, high_y)?)?, low)?
         }
@@ -106,7 +131,11 @@ fn binary(b: &Builder, function: Binary, x: Value, y: Value) -> Result<Option<Va
             b.mul(x, b.gather(powers, b.clamp(b.cast(y, DType::I32)?, 0.0, bits as f64)?, 0)?)?
         }
         Binary::SquaredDifference if dtype.is_integer() => b.unary(Unary::Square, b.sub(x, y)?)?,
-        Binary::PRelu if dtype.is_integer() || Builder::broadcast_shapes(b.shape(x), b.shape(y))? != b.shape(x) || b.rank(x) > 4 && b.splat(y).is_none() => {
+        Binary::PRelu
+            if dtype.is_integer()
+                || Builder::broadcast_shapes(b.shape(x), b.shape(y))? != b.shape(x)
+                || b.rank(x) > 4 && b.splat(y).is_none() =>
+        {
             b.select(b.less(x, 0.0)?, b.mul(x, y)?, x)?
         }
         Binary::Atan2 if b.shape(x) != b.shape(y) => {
@@ -120,7 +149,9 @@ fn binary(b: &Builder, function: Binary, x: Value, y: Value) -> Result<Option<Va
 /// Gives a one-dimensional window op a height of 1.
 fn as_two_dimensional(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Value> {
     let mut op = op.clone();
-    let (Op::Conv(window) | Op::ConvTranspose(window, _) | Op::Pool(_, _, window)) = &mut op else { unreachable!("only window ops are passed") };
+    let (Op::Conv(window) | Op::ConvTranspose(window, _) | Op::Pool(_, _, window)) = &mut op else {
+        unreachable!("only window ops are passed")
+    };
     window.strides.insert(0, 1);
     window.dilations.insert(0, 1);
     if let Padding::Explicit(pads) = &mut window.padding {
@@ -131,7 +162,8 @@ fn as_two_dimensional(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Value> {
         Op::Pool(_, kernel, _) => kernel.insert(0, 1),
         _ => {}
     }
-    let inputs = inputs.iter().map(|&input| if b.rank(input) == 3 { b.unsqueeze(input, &[1]) } else { Ok(input) });
+    let inputs =
+        inputs.iter().map(|&input| if b.rank(input) == 3 { b.unsqueeze(input, &[1]) } else { Ok(input) });
     b.squeeze(b.op(op, &inputs.collect::<Result<Vec<_>>>()?)?, &[1])
 }
 
@@ -145,7 +177,8 @@ fn as_same(window: &Window, sizes: &[Dim], kernel: &[i64]) -> Option<Window> {
     let same = Window { padding: Padding::Same, ..window.clone() };
     let agrees = |axis: usize| {
         let (size, kernel) = (sizes[axis], kernel[axis]);
-        same.pads(axis, size, kernel).0 == window.pads(axis, size, kernel).0 && same.output(axis, size, kernel) == window.output(axis, size, kernel)
+        same.pads(axis, size, kernel).0 == window.pads(axis, size, kernel).0
+            && same.output(axis, size, kernel) == window.output(axis, size, kernel)
     };
     (0..kernel.len()).all(agrees).then_some(same)
 }
@@ -154,7 +187,12 @@ fn unpadded(window: &Window) -> Window {
     Window { padding: Padding::valid(window.strides.len()), ..window.clone() }
 }
 
-fn convolution(b: &Builder, op: &Op, window: &Window, [x, filter, bias]: [Value; 3]) -> Result<Option<Value>> {
+fn convolution(
+    b: &Builder,
+    op: &Op,
+    window: &Window,
+    [x, filter, bias]: [Value; 3],
+) -> Result<Option<Value>> {
     let rank = b.rank(x);
     let kernel = (1..rank as i64 - 1).map(|axis| b.static_size(filter, axis)).collect::<Result<Vec<_>>>()?;
     if let Op::ConvTranspose(_, sizes) = op {
@@ -163,7 +201,11 @@ fn convolution(b: &Builder, op: &Op, window: &Window, [x, filter, bias]: [Value;
     ensure!(rank <= 5, "LiteRT has no convolution over {} axes", rank - 2);
     let groups = b.size(x, -1)?.floor_div(b.size(filter, -1)?).known().unwrap_or(1);
     if rank == 5 && groups > 1 {
-        let [x, filter, bias] = [b.split_evenly(x, -1, groups)?, b.split_evenly(filter, 0, groups)?, b.split_evenly(bias, 0, groups)?];
+        let [x, filter, bias] = [
+            b.split_evenly(x, -1, groups)?,
+            b.split_evenly(filter, 0, groups)?,
+            b.split_evenly(bias, 0, groups)?,
+        ];
         let parts = (0..x.len()).map(|group| b.op(op.clone(), &[x[group], filter[group], bias[group]]));
         return b.concat(&parts.collect::<Result<Vec<_>>>()?, -1).map(Some);
     }
@@ -178,7 +220,13 @@ fn convolution(b: &Builder, op: &Op, window: &Window, [x, filter, bias]: [Value;
     b.op(Op::Conv(window), &[x, filter, bias]).map(Some)
 }
 
-fn transposed_convolution(b: &Builder, window: &Window, sizes: &[Dim], kernel: &[i64], [x, mut filter, bias]: [Value; 3]) -> Result<Option<Value>> {
+fn transposed_convolution(
+    b: &Builder,
+    window: &Window,
+    sizes: &[Dim],
+    kernel: &[i64],
+    [x, mut filter, bias]: [Value; 3],
+) -> Result<Option<Value>> {
     if kernel.len() != 2 {
         bail!("transposed convolution over {} axes is not supported", kernel.len());
     }
@@ -191,7 +239,12 @@ fn transposed_convolution(b: &Builder, window: &Window, sizes: &[Dim], kernel: &
             let spread = b.reshape(b.pad(b.unsqueeze(filter, &[axis as i64 + 1])?, pads, 0.0)?, shape)?;
             filter = b.fit(spread, axis as i64, window.extent(axis - 1, kernel[axis - 1]).into())?;
         }
-        return b.op(Op::ConvTranspose(Window { dilations: vec![1, 1], ..window.clone() }, sizes.to_vec()), &[x, filter, bias]).map(Some);
+        return b
+            .op(
+                Op::ConvTranspose(Window { dilations: vec![1, 1], ..window.clone() }, sizes.to_vec()),
+                &[x, filter, bias],
+            )
+            .map(Some);
     }
     let input = &b.shape(x)[1..3];
     let fits = (0..2).all(|axis| window.output(axis, sizes[axis], kernel[axis]) == input[axis]);
@@ -205,7 +258,8 @@ fn transposed_convolution(b: &Builder, window: &Window, sizes: &[Dim], kernel: &
     let pads = all_pads(window, sizes, kernel);
     let reach: Vec<_> = (0..2).map(|axis| (input[axis] - 1) * window.strides[axis] + kernel[axis]).collect();
     let beyond = (0..2).any(|axis| !(reach[axis] - pads[axis + 1].0 - sizes[axis]).is_non_negative());
-    let mut y = b.layer(Op::ConvTranspose(unpadded(window), reach.clone()), x, filter, (!beyond).then_some(bias))?;
+    let mut y =
+        b.layer(Op::ConvTranspose(unpadded(window), reach.clone()), x, filter, (!beyond).then_some(bias))?;
     let mut spans: Vec<_> = b.shape(y).iter().map(|&size| Span::all(size)).collect();
     let mut extra = vec![(Dim::ZERO, Dim::ZERO); 4];
     for axis in 0..2 {
@@ -216,7 +270,13 @@ fn transposed_convolution(b: &Builder, window: &Window, sizes: &[Dim], kernel: &
     Ok(Some(if beyond { b.add(y, bias)? } else { y }))
 }
 
-fn pool(b: &Builder, reduction: Reduction, kernel: &[i64], window: &Window, x: Value) -> Result<Option<Value>> {
+fn pool(
+    b: &Builder,
+    reduction: Reduction,
+    kernel: &[i64],
+    window: &Window,
+    x: Value,
+) -> Result<Option<Value>> {
     let native = kernel.len() == 2 && window.dilations == [1, 1];
     let sizes = &b.shape(x)[1..];
     if native && (window.padding == Padding::Same || window.padding.is_valid()) {
@@ -236,7 +296,11 @@ fn pool(b: &Builder, reduction: Reduction, kernel: &[i64], window: &Window, x: V
             let (size, step) = (window.output(axis, sizes[axis], kernel[axis]), window.strides[axis]);
             let tap = |tap: i64| {
                 let start = Dim::Known(tap * window.dilations[axis]);
-                b.slice_axis(x, axis as i64 + 1, Span { start: Some(start), end: Some(start + (size - 1) * step + 1), step, size })
+                b.slice_axis(
+                    x,
+                    axis as i64 + 1,
+                    Span { start: Some(start), end: Some(start + (size - 1) * step + 1), step, size },
+                )
             };
             let taps = (0..kernel[axis]).map(tap).collect::<Result<Vec<_>>>()?;
             b.combine(if reduction == Reduction::Max { Binary::Max } else { Binary::Add }, &taps)

@@ -69,7 +69,14 @@ impl Operator {
     /// An operator without options.
     pub fn new(builtin: Builtin, inputs: &[usize], outputs: &[usize]) -> Self {
         let (inputs, outputs) = (inputs.to_vec(), outputs.to_vec());
-        Self { builtin, inputs, outputs, options: Vec::new(), name: String::new(), custom_options: Vec::new() }
+        Self {
+            builtin,
+            inputs,
+            outputs,
+            options: Vec::new(),
+            name: String::new(),
+            custom_options: Vec::new(),
+        }
     }
 
     /// The value of an option, or its default.
@@ -85,7 +92,11 @@ impl Operator {
 
     /// The name under which it is listed.
     pub fn kind(&self) -> String {
-        if self.builtin == Builtin::Custom { format!("CUSTOM {}", self.name) } else { self.builtin.to_string() }
+        if self.builtin == Builtin::Custom {
+            format!("CUSTOM {}", self.name)
+        } else {
+            self.builtin.to_string()
+        }
     }
 }
 
@@ -116,11 +127,20 @@ impl Subgraph {
             keep
         });
         self.operators.reverse();
-        let numbers: Vec<_> = needed.iter().scan(0, |next, &kept| Some(std::mem::replace(next, *next + usize::from(kept)))).collect();
+        let numbers: Vec<_> = needed
+            .iter()
+            .scan(0, |next, &kept| Some(std::mem::replace(next, *next + usize::from(kept))))
+            .collect();
         let mut kept = needed.iter();
         self.tensors.retain(|_| kept.next() == Some(&true));
-        let operands = self.operators.iter_mut().flat_map(|operator| operator.inputs.iter_mut().chain(&mut operator.outputs));
-        operands.chain(&mut self.inputs).chain(&mut self.outputs).for_each(|tensor| *tensor = numbers[*tensor]);
+        let operands = self
+            .operators
+            .iter_mut()
+            .flat_map(|operator| operator.inputs.iter_mut().chain(&mut operator.outputs));
+        operands
+            .chain(&mut self.inputs)
+            .chain(&mut self.outputs)
+            .for_each(|tensor| *tensor = numbers[*tensor]);
         numbers
     }
 }

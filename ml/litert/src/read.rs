@@ -26,8 +26,12 @@ impl<'a> Table<'a> {
     }
 
     fn field(self, slot: usize) -> Result<Option<usize>> {
-        let layout = self.at.checked_add_signed(-(i32::from_le_bytes(self.bytes(self.at)?) as isize)).context(DAMAGED)?;
-        let entry = |index: usize| self.bytes(layout + 2 * index).map(|bytes| usize::from(u16::from_le_bytes(bytes)));
+        let layout = self
+            .at
+            .checked_add_signed(-(i32::from_le_bytes(self.bytes(self.at)?) as isize))
+            .context(DAMAGED)?;
+        let entry =
+            |index: usize| self.bytes(layout + 2 * index).map(|bytes| usize::from(u16::from_le_bytes(bytes)));
         let offset = if 2 * (slot + 2) < entry(0)? { entry(slot + 2)? } else { 0 };
         Ok((offset != 0).then_some(self.at + offset))
     }
@@ -66,7 +70,11 @@ impl<'a> Table<'a> {
 
     /// Indices of tensors, without the negative ones that mark absent operands.
     fn tensors(self, slot: usize, count: usize) -> Result<Vec<usize>> {
-        let indices: Vec<_> = self.numbers(slot, i32::from_le_bytes)?.into_iter().filter_map(|index| index.try_into().ok()).collect();
+        let indices: Vec<_> = self
+            .numbers(slot, i32::from_le_bytes)?
+            .into_iter()
+            .filter_map(|index| index.try_into().ok())
+            .collect();
         ensure!(indices.iter().all(|&index| index < count), DAMAGED);
         Ok(indices)
     }
@@ -81,7 +89,8 @@ pub fn read(file: &Bytes) -> Result<Program> {
         Ok((Builtin::from_code(number), code.string(1)?))
     })?;
     let buffers = model.each(4, |buffer| {
-        let [start, size] = [1, 2].map(|slot| buffer.scalar(slot).map(|bytes| u64::from_le_bytes(bytes) as usize));
+        let [start, size] =
+            [1, 2].map(|slot| buffer.scalar(slot).map(|bytes| u64::from_le_bytes(bytes) as usize));
         let (start, size) = (start?, size?);
         let span = if start > 1 { start..start.saturating_add(size) } else { buffer.span(0, 1)? };
         ensure!(span.end <= file.len(), DAMAGED);
@@ -96,30 +105,55 @@ pub fn read(file: &Bytes) -> Result<Program> {
     let mut signatures = model.each(7, |signature| {
         let subgraph = signature.index(4)?;
         let count = subgraphs.get(subgraph).context(DAMAGED)?.tensors.len();
-        let entry = |entry: Table| Ok((entry.string(0)?, Some(entry.index(1)?).filter(|&tensor| tensor < count).context(DAMAGED)?));
-        Ok(Signature { name: signature.string(2)?, subgraph, inputs: signature.each(0, entry)?, outputs: signature.each(1, entry)? })
+        let entry = |entry: Table| {
+            Ok((entry.string(0)?, Some(entry.index(1)?).filter(|&tensor| tensor < count).context(DAMAGED)?))
+        };
+        Ok(Signature {
+            name: signature.string(2)?,
+            subgraph,
+            inputs: signature.each(0, entry)?,
+            outputs: signature.each(1, entry)?,
+        })
     })?;
     if signatures.is_empty() {
         let main = subgraphs.first().context(DAMAGED)?;
-        let named = |tensors: &[usize]| tensors.iter().map(|&tensor| (main.tensors[tensor].name.clone(), tensor)).collect();
-        signatures.push(Signature { name: "serving_default".into(), subgraph: 0, inputs: named(&main.inputs), outputs: named(&main.outputs) });
+        let named = |tensors: &[usize]| {
+            tensors.iter().map(|&tensor| (main.tensors[tensor].name.clone(), tensor)).collect()
+        };
+        signatures.push(Signature {
+            name: "serving_default".into(),
+            subgraph: 0,
+            inputs: named(&main.inputs),
+            outputs: named(&main.outputs),
+        });
     }
     Ok(Program { subgraphs, signatures })
 }
 
 fn read_tensor(tensor: Table, buffers: &[Bytes]) -> Result<TensorInfo> {
     let (name, [code]) = (tensor.string(3)?, tensor.scalar(1)?);
-    let dtype = backward(&TYPE_CODES, code).with_context(|| format!("tensor `{name}` has the unknown element type {code}"))?;
+    let dtype = backward(&TYPE_CODES, code)
+        .with_context(|| format!("tensor `{name}` has the unknown element type {code}"))?;
     let (sizes, signature) = (tensor.numbers(0, i32::from_le_bytes)?, tensor.numbers(7, i32::from_le_bytes)?);
     let checked = Tensor::checked_shape(dtype, &sizes.iter().map(|&size| size.into()).collect::<Vec<_>>())?;
     let bytes = buffers.get(tensor.index(2)?).context(DAMAGED)?;
     let data = (!bytes.is_empty()).then(|| Tensor::from_bytes(dtype, checked, bytes.clone())).transpose()?;
     let quantization = tensor.table(4)?.map(|q| -> Result<_> {
-        Ok(Quantization { scales: q.numbers(2, f32::from_le_bytes)?, zero_points: q.numbers(3, i64::from_le_bytes)?, axis: q.index(6)? })
+        Ok(Quantization {
+            scales: q.numbers(2, f32::from_le_bytes)?,
+            zero_points: q.numbers(3, i64::from_le_bytes)?,
+            axis: q.index(6)?,
+        })
     });
     let quantization = quantization.transpose()?.filter(|q| !q.scales.is_empty());
     ensure!(quantization.as_ref().is_none_or(|q| !q.zero_points.is_empty()), DAMAGED);
-    Ok(TensorInfo { name, dtype, shape: if signature.is_empty() { sizes } else { signature }, data, quantization })
+    Ok(TensorInfo {
+        name,
+        dtype,
+        shape: if signature.is_empty() { sizes } else { signature },
+        data,
+        quantization,
+    })
 }
 
 fn read_operator(table: Table, codes: &[(Builtin, String)], tensors: usize) -> Result<Operator> {
@@ -133,7 +167,11 @@ fn read_operator(table: Table, codes: &[(Builtin, String)], tensors: usize) -> R
     }
     for (slot, &(name, width)) in builtin.options().1.iter().enumerate() {
         if options.field(slot)?.is_some() {
-            let value = if width == Width::Byte { options.scalar::<1>(slot)?[0].into() } else { i32::from_le_bytes(options.scalar(slot)?) };
+            let value = if width == Width::Byte {
+                options.scalar::<1>(slot)?[0].into()
+            } else {
+                i32::from_le_bytes(options.scalar(slot)?)
+            };
             operator.options.push((name, value.into()));
         }
     }

@@ -16,7 +16,8 @@ pub(crate) fn version(operator: &Operator, subgraph: &Subgraph) -> i32 {
     let output = operator.outputs.first().map_or(x, |&tensor| &subgraph.tensors[tensor]);
     let (dtype, rank) = (x.dtype, x.shape.len().max(output.shape.len()));
     let weights = input(1).and_then(|weights| weights.quantization.as_ref());
-    let (hybrid, per_channel) = (dtype == F32 && weights.is_some(), weights.is_some_and(|q| q.scales.len() > 1));
+    let (hybrid, per_channel) =
+        (dtype == F32 && weights.is_some(), weights.is_some_and(|q| q.scales.len() > 1));
     let set = |name: &str| operator.option(name) != 0;
     match (operator.builtin, dtype) {
         (Conv2d, _) if input(1).is_some_and(|filter| filter.shape.last() != x.shape.last()) => 6,
@@ -54,18 +55,25 @@ pub(crate) fn version(operator: &Operator, subgraph: &Subgraph) -> i32 {
         (Sub, _) if rank > 4 => 3,
         (Div, _) if rank > 4 => 2,
         (Split, I32) => 3,
-        (Cast, _) => [dtype, output.dtype].map(|dtype| match dtype {
-            DType::BF16 => 7,
-            DType::I4 => 6,
-            F16 | DType::F64 => 5,
-            U16 => 4,
-            I8 => 3,
-            U32 => 2,
-            _ => 1,
-        }).into_iter().fold(1, i32::max),
+        (Cast, _) => [dtype, output.dtype]
+            .map(|dtype| match dtype {
+                DType::BF16 => 7,
+                DType::I4 => 6,
+                F16 | DType::F64 => 5,
+                U16 => 4,
+                I8 => 3,
+                U32 => 2,
+                _ => 1,
+            })
+            .into_iter()
+            .fold(1, i32::max),
         (FloorDiv, I8 | I16) => 3,
         (FloorDiv, F32) | (FloorMod, I8 | I16) | (Sign, I32) | (ReverseV2, Bool) => 2,
-        (Reshape | ExpandDims | Shape | Quantize | HardSwish | LeakyRelu | Prelu | Bitcast | BitwiseXor | RightShift, _) => 1,
+        (
+            Reshape | ExpandDims | Shape | Quantize | HardSwish | LeakyRelu | Prelu | Bitcast | BitwiseXor
+            | RightShift,
+            _,
+        ) => 1,
         (GatherNd | ScatterNd | SelectV2 | DynamicUpdateSlice | If | While | Custom | AssignVariable, _) => 1,
         (_, I8) => 2,
         _ => 1,

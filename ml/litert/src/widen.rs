@@ -70,9 +70,21 @@ fn wider(op: &Op, dtype: DType) -> &'static [DType] {
 }
 
 fn ignores_meaning(op: &Op, dtype: DType) -> bool {
-    let moves = matches!(op, Op::Select | Op::Transpose(_) | Op::Broadcast(_) | Op::Tile(_) | Op::Concat(_) | Op::Slice(_) | Op::Pad(..))
-        || matches!(op, Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice | Op::DepthToSpace(_) | Op::SpaceToDepth(_));
-    let wraps = matches!(op, Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Equal | Binary::NotEqual));
+    let moves = matches!(
+        op,
+        Op::Select
+            | Op::Transpose(_)
+            | Op::Broadcast(_)
+            | Op::Tile(_)
+            | Op::Concat(_)
+            | Op::Slice(_)
+            | Op::Pad(..)
+    ) || matches!(
+        op,
+        Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice | Op::DepthToSpace(_) | Op::SpaceToDepth(_)
+    );
+    let wraps =
+        matches!(op, Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Equal | Binary::NotEqual));
     moves || wraps && dtype == DType::U64
 }
 
@@ -88,6 +100,9 @@ pub(crate) fn cast(b: &Builder, x: Value, to: DType) -> Result<Value> {
     if to == U64 && from.range().is_some() {
         return b.op(Op::Bitcast(U64), &[cast(b, x, I64)?]);
     }
-    ensure!(![from, to].iter().any(|dtype| matches!(dtype, I4 | U4 | U64 | C128)), "LiteRT has no CAST from {from} to {to}");
+    ensure!(
+        ![from, to].iter().any(|dtype| matches!(dtype, I4 | U4 | U64 | C128)),
+        "LiteRT has no CAST from {from} to {to}"
+    );
     b.cast(x, to)
 }

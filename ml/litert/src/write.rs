@@ -9,7 +9,10 @@ use crate::version::version;
 use crate::{Builtin, Operator, Program, Signature, Subgraph, TensorInfo};
 use anyhow::Result;
 use bytes::Bytes;
-use flatbuffers::{FlatBufferBuilder, Push, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset, field_index_to_field_offset as slot};
+use flatbuffers::{
+    FlatBufferBuilder, Push, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset,
+    field_index_to_field_offset as slot,
+};
 use gust_ml_graph::{DType, Tensor};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -34,7 +37,12 @@ enum Field {
 
 /// Writes the program, and returns the file's size. `progress` hears of each constant's bytes.
 pub fn write(program: &Program, out: &mut (impl Write + Seek), progress: &dyn Fn(u64)) -> Result<u64> {
-    let mut encoder = Encoder { builder: FlatBufferBuilder::new(), codes: Vec::new(), constants: Vec::new(), buffers: HashMap::new() };
+    let mut encoder = Encoder {
+        builder: FlatBufferBuilder::new(),
+        codes: Vec::new(),
+        constants: Vec::new(),
+        buffers: HashMap::new(),
+    };
     let subgraphs: Vec<_> = program.subgraphs.iter().map(|subgraph| encoder.subgraph(subgraph)).collect();
     let inline = encoder.constants.iter().map(|constant| constant.byte_size()).sum::<usize>() <= MAX_INLINE;
     let (mut header, placeholders) = encoder.finish(program, &subgraphs, inline);
@@ -58,7 +66,8 @@ pub fn write(program: &Program, out: &mut (impl Write + Seek), progress: &dyn Fn
         if inline {
             header[at..at + 4].copy_from_slice(&((start - 4 - at as u64) as u32).to_le_bytes());
         } else {
-            header[at..at + 16].copy_from_slice([start, bytes.len() as u64].map(u64::to_le_bytes).as_flattened());
+            header[at..at + 16]
+                .copy_from_slice([start, bytes.len() as u64].map(u64::to_le_bytes).as_flattened());
         }
         progress(bytes.len() as u64);
     }
@@ -126,8 +135,15 @@ impl<'a> Encoder<'a> {
 
     fn subgraph(&mut self, subgraph: &'a Subgraph) -> Table {
         let tensors: Vec<_> = subgraph.tensors.iter().map(|tensor| self.tensor(tensor)).collect();
-        let operators: Vec<_> = subgraph.operators.iter().map(|operator| self.operator(operator, subgraph)).collect();
-        let fields = [self.vector(&tensors), self.indices(&subgraph.inputs), self.indices(&subgraph.outputs), self.vector(&operators), self.string(&subgraph.name)];
+        let operators: Vec<_> =
+            subgraph.operators.iter().map(|operator| self.operator(operator, subgraph)).collect();
+        let fields = [
+            self.vector(&tensors),
+            self.indices(&subgraph.inputs),
+            self.indices(&subgraph.outputs),
+            self.vector(&operators),
+            self.string(&subgraph.name),
+        ];
         self.table(&fields)
     }
 
@@ -140,18 +156,37 @@ impl<'a> Encoder<'a> {
             })
         });
         let quantization = tensor.quantization.as_ref().map_or(Absent, |q| {
-            let fields = [Absent, Absent, self.vector(&q.scales), self.vector(&q.zero_points), Absent, Absent, Int(q.axis as i32)];
+            let fields = [
+                Absent,
+                Absent,
+                self.vector(&q.scales),
+                self.vector(&q.zero_points),
+                Absent,
+                Absent,
+                Int(q.axis as i32),
+            ];
             self.nested(&fields)
         });
         let signature = if tensor.shape.contains(&-1) { self.vector(&tensor.shape) } else { Absent };
         let shape = self.vector(&tensor.shape.iter().map(|size| size.abs()).collect::<Vec<_>>());
         let name = self.string(&tensor.name);
-        self.table(&[shape, Byte(type_code(tensor.dtype)), Int(buffer as i32), name, quantization, Absent, Absent, signature, Byte(1)])
+        self.table(&[
+            shape,
+            Byte(type_code(tensor.dtype)),
+            Int(buffer as i32),
+            name,
+            quantization,
+            Absent,
+            Absent,
+            signature,
+            Byte(1),
+        ])
     }
 
     fn operator(&mut self, operator: &'a Operator, subgraph: &Subgraph) -> Table {
         let is_custom = operator.builtin == Builtin::Custom;
-        let code = (operator.builtin, if is_custom { &operator.name[..] } else { "" }, version(operator, subgraph));
+        let code =
+            (operator.builtin, if is_custom { &operator.name[..] } else { "" }, version(operator, subgraph));
         let index = self.codes.iter().position(|&other| other == code).unwrap_or_else(|| {
             self.codes.push(code);
             self.codes.len() - 1
@@ -200,16 +235,32 @@ impl<'a> Encoder<'a> {
 
     /// The FlatBuffer, and the position of each constant's placeholder.
     fn finish(&mut self, program: &Program, subgraphs: &[Table], inline: bool) -> (Vec<u8>, Vec<usize>) {
-        let (mut buffers, distances): (Vec<_>, Vec<_>) = (0..self.constants.len()).map(|_| self.placeholder(inline)).unzip();
+        let (mut buffers, distances): (Vec<_>, Vec<_>) =
+            (0..self.constants.len()).map(|_| self.placeholder(inline)).unzip();
         buffers.insert(0, self.table(&[]));
         let kinds = std::mem::take(&mut self.codes);
         let code = |(builtin, name, version): (Builtin, &str, i32)| {
             let name = if name.is_empty() { Field::Absent } else { self.string(name) };
-            self.table(&[Field::Byte(builtin.code().min(127) as u8), name, Field::Int(version), Field::Int(builtin.code())])
+            self.table(&[
+                Field::Byte(builtin.code().min(127) as u8),
+                name,
+                Field::Int(version),
+                Field::Int(builtin.code()),
+            ])
         };
         let codes: Vec<_> = kinds.into_iter().map(code).collect();
-        let signatures: Vec<_> = program.signatures.iter().map(|signature| self.signature(signature)).collect();
-        let fields = [Field::Int(SCHEMA_VERSION), self.vector(&codes), self.vector(subgraphs), self.string("gust-ml"), self.vector(&buffers), Field::Absent, Field::Absent, self.vector(&signatures)];
+        let signatures: Vec<_> =
+            program.signatures.iter().map(|signature| self.signature(signature)).collect();
+        let fields = [
+            Field::Int(SCHEMA_VERSION),
+            self.vector(&codes),
+            self.vector(subgraphs),
+            self.string("gust-ml"),
+            self.vector(&buffers),
+            Field::Absent,
+            Field::Absent,
+            self.vector(&signatures),
+        ];
         let model = self.table(&fields);
         self.builder.finish(model, Some("TFL3"));
         let header = self.builder.finished_data().to_vec();

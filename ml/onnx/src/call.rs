@@ -36,7 +36,11 @@ impl Call<'_> {
 
     pub fn attribute(&self, name: &str) -> Option<&proto::Attribute> {
         let own = self.node.attributes.iter().find(|attribute| attribute.name == name)?;
-        if own.reference.is_empty() { Some(own) } else { self.scope.arguments.iter().find(|argument| argument.name == own.reference) }
+        if own.reference.is_empty() {
+            Some(own)
+        } else {
+            self.scope.arguments.iter().find(|argument| argument.name == own.reference)
+        }
     }
 
     pub fn required(&self, name: &str) -> Result<&proto::Attribute> {
@@ -60,7 +64,8 @@ impl Call<'_> {
     }
 
     pub fn text<'a>(&'a self, name: &str, default: &'a str) -> &'a str {
-        self.attribute(name).map_or(default, |attribute| str::from_utf8(&attribute.text).unwrap_or("(not text)"))
+        self.attribute(name)
+            .map_or(default, |attribute| str::from_utf8(&attribute.text).unwrap_or("(not text)"))
     }
 
     pub fn dtype(&self, name: &str, default: DType) -> Result<DType> {

@@ -26,23 +26,39 @@ pub fn supported_ops() -> Vec<&'static str> {
 
 /// Imports a model as one signature, `serving_default`.
 pub fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
-    let model = proto::Model::decode(map_file(path)?).context("the file is truncated, corrupt or not an ONNX model")?;
+    let model = proto::Model::decode(map_file(path)?)
+        .context("the file is truncated, corrupt or not an ONNX model")?;
     let graph = model.graph.as_ref().context("the file holds no ONNX graph")?;
-    let opset = model.opsets.iter().find(|opset| scope::is_standard(&opset.domain)).context("the file is truncated, or names no operator set")?.version;
-    ensure!(OPSETS.contains(&opset), "opset {opset} is not supported, only {} to {}", OPSETS.start(), OPSETS.end());
+    let opset = model
+        .opsets
+        .iter()
+        .find(|opset| scope::is_standard(&opset.domain))
+        .context("the file is truncated, or names no operator set")?
+        .version;
+    ensure!(
+        OPSETS.contains(&opset),
+        "opset {opset} is not supported, only {} to {}",
+        OPSETS.start(),
+        OPSETS.end()
+    );
     let b = Builder::default();
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let importer = Importer { b: &b, model: &model, opset, weights: tensor::Weights::new(folder) };
     if !options.allow_custom_ops {
         let mut unsupported = Unsupported::default();
         importer.find_unsupported(&graph.nodes, &mut unsupported);
-        model.functions.iter().for_each(|function| importer.find_unsupported(&function.nodes, &mut unsupported));
+        model
+            .functions
+            .iter()
+            .for_each(|function| importer.find_unsupported(&function.nodes, &mut unsupported));
         unsupported.check("If the application supplies them, pass --allow-custom-ops.")?;
     }
     let mut scope = Scope::new(&importer);
     let mut symbols = HashMap::new();
     let mut inputs = Vec::new();
-    for input in graph.inputs.iter().filter(|input| !graph.initializers.iter().any(|tensor| tensor.name == input.name)) {
+    for input in
+        graph.inputs.iter().filter(|input| !graph.initializers.iter().any(|tensor| tensor.name == input.name))
+    {
         let (dtype, shape) = declared_type(input, &mut symbols)?;
         let (param, value) = options.input(&b, &input.name, dtype, shape)?;
         scope.define(&input.name, value);
@@ -53,8 +69,15 @@ pub fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
 }
 
 /// Axes that share a name in `symbols` have one size.
-fn declared_type(info: &proto::ValueInfo, symbols: &mut HashMap<String, Dim>) -> Result<(gust_ml_graph::DType, Option<Vec<Dim>>)> {
-    let ty = info.ty.as_ref().and_then(|ty| ty.tensor.as_ref()).with_context(|| format!("`{}` is not a tensor", info.name))?;
+fn declared_type(
+    info: &proto::ValueInfo,
+    symbols: &mut HashMap<String, Dim>,
+) -> Result<(gust_ml_graph::DType, Option<Vec<Dim>>)> {
+    let ty = info
+        .ty
+        .as_ref()
+        .and_then(|ty| ty.tensor.as_ref())
+        .with_context(|| format!("`{}` is not a tensor", info.name))?;
     let size = |dim: &proto::Dimension| match dim.size {
         Some(size @ 0..) => Dim::Known(size),
         _ if matches!(&*dim.symbol, "" | "?" | "None") => Dim::fresh(),

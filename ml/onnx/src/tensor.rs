@@ -11,10 +11,13 @@ use std::path::{Component, Path};
 pub(crate) fn dtype(code: i64) -> Result<DType> {
     use DType::*;
     Ok(match code {
-        1..=16 => [F32, U8, I8, U16, I16, I32, I64, String, Bool, F16, F64, U32, U64, C64, C128, BF16][code as usize - 1],
+        1..=16 => [F32, U8, I8, U16, I16, I32, I64, String, Bool, F16, F64, U32, U64, C64, C128, BF16]
+            [code as usize - 1],
         21 => U4,
         22 => I4,
-        17..=20 | 23..=28 => bail!("ONNX element type {code}, a float of 8 bits or fewer or a 2-bit integer, is not supported"),
+        17..=20 | 23..=28 => {
+            bail!("ONNX element type {code}, a float of 8 bits or fewer or a 2-bit integer, is not supported")
+        }
         _ => bail!("{code} is not an ONNX element type"),
     })
 }
@@ -45,7 +48,9 @@ impl<'a> Weights<'a> {
             (_, DType::F32 | DType::C64) => tensor.floats.iter().flat_map(|x| x.to_le_bytes()).collect(),
             (_, DType::F64 | DType::C128) => tensor.doubles.iter().flat_map(|x| x.to_le_bytes()).collect(),
             (_, DType::I64) => tensor.int64s.iter().flat_map(|x| x.to_le_bytes()).collect(),
-            (_, DType::U32 | DType::U64) => tensor.uint64s.iter().flat_map(|x| x.to_le_bytes().into_iter().take(size)).collect(),
+            (_, DType::U32 | DType::U64) => {
+                tensor.uint64s.iter().flat_map(|x| x.to_le_bytes().into_iter().take(size)).collect()
+            }
             _ => tensor.int32s.iter().flat_map(|x| x.to_le_bytes().into_iter().take(size)).collect(),
         };
         Tensor::from_bytes(dtype, shape, bytes)
@@ -53,7 +58,13 @@ impl<'a> Weights<'a> {
 
     fn external(&self, entries: &[proto::Entry]) -> Result<Bytes> {
         let entry = |key: &str| entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
-        let number = |key: &str| entry(key).map(|text| text.parse::<usize>().with_context(|| format!("the {key} `{text}` is not a number"))).transpose();
+        let number = |key: &str| {
+            entry(key)
+                .map(|text| {
+                    text.parse::<usize>().with_context(|| format!("the {key} `{text}` is not a number"))
+                })
+                .transpose()
+        };
         let location = entry("location").context("its external data has no location")?;
         let mut files = self.files.borrow_mut();
         if !files.contains_key(location) {
@@ -61,15 +72,25 @@ impl<'a> Weights<'a> {
         }
         let (file, start) = (&files[location], number("offset")?.unwrap_or(0));
         let end = number("length")?.map_or(file.len(), |length| start.saturating_add(length));
-        ensure!(start <= end && end <= file.len(), "`{location}` is truncated: it has {} bytes, and the tensor ends at {end}", file.len());
+        ensure!(
+            start <= end && end <= file.len(),
+            "`{location}` is truncated: it has {} bytes, and the tensor ends at {end}",
+            file.len()
+        );
         Ok(file.slice(start..end))
     }
 
     fn open(&self, location: &str) -> Result<Bytes> {
         let path = self.folder.join(location);
-        let real = |path: &Path| path.canonicalize().with_context(|| format!("cannot read {}", path.display()));
-        let descends = Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(descends && real(&path)?.starts_with(real(self.folder)?), "the weights path `{location}` leaves the model's folder");
+        let real =
+            |path: &Path| path.canonicalize().with_context(|| format!("cannot read {}", path.display()));
+        let descends = Path::new(location)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        ensure!(
+            descends && real(&path)?.starts_with(real(self.folder)?),
+            "the weights path `{location}` leaves the model's folder"
+        );
         map_file(&path)
     }
 }

@@ -39,7 +39,9 @@ pub(crate) struct Filler(pub f64);
 
 impl PartialEq<f64> for Filler {
     fn eq(&self, literal: &f64) -> bool {
-        self.0 == *literal || literal.is_finite() && (self.0 - literal).abs() <= literal.abs() * f64::from(f32::EPSILON) * 0.75
+        self.0 == *literal
+            || literal.is_finite()
+                && (self.0 - literal).abs() <= literal.abs() * f64::from(f32::EPSILON) * 0.75
     }
 }
 
@@ -60,7 +62,13 @@ pub(crate) struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(b: &'a Builder, uses: &'a Uses, layout_is_chosen: bool, fuel: &'a mut u64, fired: &'a mut dyn FnMut(&str, &str)) -> Self {
+    pub fn new(
+        b: &'a Builder,
+        uses: &'a Uses,
+        layout_is_chosen: bool,
+        fuel: &'a mut u64,
+        fired: &'a mut dyn FnMut(&str, &str),
+    ) -> Self {
         Self { b, layout_is_chosen, uses, fuel, fired, roots: Vec::new() }
     }
 
@@ -132,7 +140,8 @@ impl<'a> Rewriter<'a> {
 
     fn replace(&mut self, v: Value, mut with: Value) {
         let (wanted, got) = (self.b.shape(v), self.b.shape(with));
-        let may_be_smaller = |(&wanted, &got): (&Dim, &Dim)| wanted != got && (got == Dim::ONE || self.is_elementwise(v));
+        let may_be_smaller =
+            |(&wanted, &got): (&Dim, &Dim)| wanted != got && (got == Dim::ONE || self.is_elementwise(v));
         if wanted.len() != got.len() || wanted.iter().zip(got).any(may_be_smaller) {
             with = self.checked(self.b.broadcast(with, wanted));
         }

@@ -27,7 +27,9 @@ pub(crate) fn choose(function: &Function) -> Result<Function> {
     let moved = solve(function, &liveness);
     rebuild(function, &liveness, &mut |b, value, inputs| {
         let node = &function[value];
-        let Some(op) = moved_op(function, node).filter(|_| moved[value.index()]) else { return b.op(node.op.clone(), inputs) };
+        let Some(op) = moved_op(function, node).filter(|_| moved[value.index()]) else {
+            return b.op(node.op.clone(), inputs);
+        };
         let rank = node.ty.shape.len();
         let mut inputs = inputs.to_vec();
         for input in inputs.iter_mut().take(data_operands(node)).filter(|input| b.rank(**input) > 0) {
@@ -54,16 +56,22 @@ fn moved_op(function: &Function, node: &Node) -> Option<Op> {
     let shape = |index: usize| &function[node.inputs[index]].ty.shape;
     Some(match &node.op {
         Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Cast(_) | Op::FakeQuant(_) => node.op.clone(),
-        Op::Reshape(dims) if shape(0).len() >= 3 && shape(0)[..2] == dims[..2] => Op::Reshape(permute(dims, &order)),
+        Op::Reshape(dims) if shape(0).len() >= 3 && shape(0)[..2] == dims[..2] => {
+            Op::Reshape(permute(dims, &order))
+        }
         Op::Broadcast(dims) => Op::Broadcast(permute(dims, &order)),
         Op::Tile(repeats) => Op::Tile(permute(repeats, &order)),
         Op::Slice(spans) => Op::Slice(permute(spans, &order)),
         Op::Pad(mode, pads) => Op::Pad(*mode, permute(pads, &order)),
         Op::Concat(axis) => Op::Concat(position[*axis]),
         &Op::Shuffle { axis, groups } => Op::Shuffle { axis: position[axis], groups },
-        &Op::Gather { axis, batch: 0 } if shape(1).len() == 1 => Op::Gather { axis: position[axis], batch: 0 },
+        &Op::Gather { axis, batch: 0 } if shape(1).len() == 1 => {
+            Op::Gather { axis: position[axis], batch: 0 }
+        }
         &Op::CumSum { axis, exclusive, reverse } => Op::CumSum { axis: position[axis], exclusive, reverse },
-        Op::Reduce(reduction, axes) => Op::Reduce(*reduction, (0..rank).filter(|&axis| axes.contains(&order[axis])).collect()),
+        Op::Reduce(reduction, axes) => {
+            Op::Reduce(*reduction, (0..rank).filter(|&axis| axes.contains(&order[axis])).collect())
+        }
         _ => return None,
     })
 }
@@ -81,8 +89,13 @@ fn solve(function: &Function, liveness: &Liveness) -> Vec<bool> {
         let (reads, writes) = match &node.op {
             Op::Transpose(order) => {
                 // Any other transposition absorbs a change of layout on either side for nothing.
-                let side = |moved: Vec<usize>, written: Vec<usize>| (*order == moved).then_some(MOVED).or((*order == written).then_some(AS_WRITTEN));
-                (side(channels_last(rank), channels_first(rank)), side(channels_first(rank), channels_last(rank)))
+                let side = |moved: Vec<usize>, written: Vec<usize>| {
+                    (*order == moved).then_some(MOVED).or((*order == written).then_some(AS_WRITTEN))
+                };
+                (
+                    side(channels_last(rank), channels_first(rank)),
+                    side(channels_first(rank), channels_last(rank)),
+                )
             }
             _ if moved_op(function, node).is_some() => {
                 choices[value.index()] = network.vertex();
@@ -92,10 +105,19 @@ fn solve(function: &Function, liveness: &Liveness) -> Vec<bool> {
         };
         join(value, writes);
         node.inputs.iter().take(data_operands(node)).for_each(|&input| join(input, reads));
-        node.op.regions().iter().flat_map(|region| &region.results).for_each(|&result| join(result, Some(AS_WRITTEN)));
+        node.op
+            .regions()
+            .iter()
+            .flat_map(|region| &region.results)
+            .for_each(|&result| join(result, Some(AS_WRITTEN)));
     }
     function.body.results.iter().for_each(|&result| join(result, Some(AS_WRITTEN)));
-    for (node, parties) in function.nodes.iter().zip(parties).filter(|(node, parties)| node.ty.shape.len() >= 3 && !node.op.is_leaf() && parties.len() > 1) {
+    for (node, parties) in function
+        .nodes
+        .iter()
+        .zip(parties)
+        .filter(|(node, parties)| node.ty.shape.len() >= 3 && !node.op.is_leaf() && parties.len() > 1)
+    {
         let (entry, exit) = (network.vertex(), network.vertex());
         network.edge(entry, exit, cost(node));
         for party in parties {

@@ -25,7 +25,12 @@ pub fn optimize(function: &Function, fuel: &mut u64, fired: &mut dyn FnMut(&str,
     simplify(layout::choose(&simplified)?, true, fuel, fired)
 }
 
-fn simplify(mut function: Function, layout_is_chosen: bool, fuel: &mut u64, fired: &mut dyn FnMut(&str, &str)) -> Result<Function> {
+fn simplify(
+    mut function: Function,
+    layout_is_chosen: bool,
+    fuel: &mut u64,
+    fired: &mut dyn FnMut(&str, &str),
+) -> Result<Function> {
     for _ in 0..MAX_SWEEPS {
         let (liveness, before) = (Liveness::of(&function), *fuel);
         let mut uses = host::Uses::new();

@@ -47,7 +47,8 @@ impl Network {
         while let Some((vertex, level)) = queue.pop_front() {
             if levels[vertex].is_none() {
                 levels[vertex] = Some(level);
-                let open = self.leaving[vertex].iter().map(|&edge| self.edges[edge]).filter(|edge| edge.1 > 0);
+                let open =
+                    self.leaving[vertex].iter().map(|&edge| self.edges[edge]).filter(|edge| edge.1 > 0);
                 queue.extend(open.map(|(head, _)| (head, level + 1)));
             }
         }
@@ -68,7 +69,11 @@ impl Network {
                 }
             } else if let Some(&edge) = self.leaving[vertex].get(tried[vertex]) {
                 let (head, capacity) = self.edges[edge];
-                if capacity > 0 && levels[head] == Some(path.len() + 1) { path.push(edge) } else { tried[vertex] += 1 }
+                if capacity > 0 && levels[head] == Some(path.len() + 1) {
+                    path.push(edge)
+                } else {
+                    tried[vertex] += 1
+                }
             } else {
                 let Some(dead_end) = path.pop() else { return };
                 tried[self.edges[dead_end ^ 1].0] += 1;

@@ -40,7 +40,9 @@ impl Rewriter<'_> {
 
     /// Whether a constant is `f32`, with magnitudes that no merging of two can push out of range.
     fn is_moderate(&self, c: Value, least: f32) -> bool {
-        self.b.tensor(c).is_some_and(|c| c.dtype == DType::F32 && c.f32s().iter().all(|x| (least..1e15).contains(&x.abs())))
+        self.b.tensor(c).is_some_and(|c| {
+            c.dtype == DType::F32 && c.f32s().iter().all(|x| (least..1e15).contains(&x.abs()))
+        })
     }
 
     pub fn is_finite(&self, c: Value) -> bool {
@@ -55,7 +57,8 @@ impl Rewriter<'_> {
     pub fn can_merge(&self, c: Value, d: Value) -> bool {
         let count = |shape: &[Dim]| shape.iter().product::<Dim>();
         let merged = Builder::broadcast_shapes(self.b.shape(c), self.b.shape(d));
-        let is_small = merged.is_ok_and(|shape| [c, d].iter().any(|&x| count(self.b.shape(x)) == count(&shape)));
+        let is_small =
+            merged.is_ok_and(|shape| [c, d].iter().any(|&x| count(self.b.shape(x)) == count(&shape)));
         is_small && (!self.is_float(c) || self.is_finite(c) && self.is_finite(d))
     }
 
@@ -79,11 +82,19 @@ impl Rewriter<'_> {
     }
 
     /// Recognises an axis of `x` that is split in two, exchanged and merged again.
-    pub fn as_shuffle(&self, transpose: &Attributes, x: Value, split: Value, merged: Value) -> Option<Attributes> {
+    pub fn as_shuffle(
+        &self,
+        transpose: &Attributes,
+        x: Value,
+        split: Value,
+        merged: Value,
+    ) -> Option<Attributes> {
         let (order, whole, parts) = (order(transpose), self.b.shape(x), self.b.shape(split));
         let axis = (0..order.len()).find(|&axis| order[axis] != axis)?;
         let swaps = order[axis] == axis + 1 && (axis + 2..order.len()).all(|later| order[later] == later);
-        let splits = parts.len() == whole.len() + 1 && parts[..axis] == whole[..axis] && parts[axis + 2..] == whole[axis + 1..];
+        let splits = parts.len() == whole.len() + 1
+            && parts[..axis] == whole[..axis]
+            && parts[axis + 2..] == whole[axis + 1..];
         let groups = parts[axis].known().filter(|_| swaps && splits && self.same_shape(x, merged))?;
         Some(Some(Op::Shuffle { axis, groups }))
     }

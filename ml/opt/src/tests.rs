@@ -18,7 +18,8 @@ struct Sampler<'a> {
 impl Sampler<'_> {
     fn tensor(&mut self, dtype: DType, filler: Option<f64>) -> Tensor {
         let shape = SHAPES[self.random.usize(..SHAPES.len())];
-        let values = (0..shape.iter().product::<usize>()).map(|_| filler.unwrap_or(f64::from(self.random.i8(-24..24)) / 8.0));
+        let values = (0..shape.iter().product::<usize>())
+            .map(|_| filler.unwrap_or(f64::from(self.random.i8(-24..24)) / 8.0));
         Tensor::from_floats(dtype, shape.to_vec(), values)
     }
 
@@ -39,7 +40,8 @@ impl Sampler<'_> {
 
     fn attributes(&mut self, kind: Kind, x: Value) -> Op {
         let window = Window { strides: vec![1, 1], dilations: vec![1, 1], padding: Padding::valid(2) };
-        let shape: Vec<_> = SHAPES[self.random.usize(..SHAPES.len())].iter().map(|&n| Dim::Known(n as i64)).collect();
+        let shape: Vec<_> =
+            SHAPES[self.random.usize(..SHAPES.len())].iter().map(|&n| Dim::Known(n as i64)).collect();
         let mut order: Vec<_> = (0..self.b.rank(x)).collect();
         self.random.shuffle(&mut order);
         let none = (Dim::ZERO, Dim::ZERO);
@@ -53,7 +55,9 @@ impl Sampler<'_> {
             Kind::Pad => Op::Pad(PadMode::Constant, vec![none, (1.into(), 2.into()), none, none]),
             Kind::MatMul => Op::MatMul([false, self.random.bool()]),
             Kind::Conv => Op::Conv(window),
-            Kind::ConvTranspose => Op::ConvTranspose(Window { padding: Padding::Same, ..window }, vec![4.into(); 2]),
+            Kind::ConvTranspose => {
+                Op::ConvTranspose(Window { padding: Padding::Same, ..window }, vec![4.into(); 2])
+            }
             Kind::SpaceToBatch => Op::SpaceToBatch(vec![2, 2], vec![(2.into(), 2.into()); 2]),
             Kind::BatchToSpace => Op::BatchToSpace(vec![2, 2], vec![(0.into(), 1.into()); 2]),
             Kind::Dense => Op::Dense,
@@ -62,7 +66,14 @@ impl Sampler<'_> {
     }
 
     /// Where the operands do not fit, an unrelated value takes the node's place, and the rule does not fire.
-    fn node(&mut self, kind: Kind, _: Option<()>, filler: Option<f64>, _: Option<Attributes>, inputs: &[Value]) -> Value {
+    fn node(
+        &mut self,
+        kind: Kind,
+        _: Option<()>,
+        filler: Option<f64>,
+        _: Option<Attributes>,
+        inputs: &[Value],
+    ) -> Value {
         if kind == Kind::Const {
             let dtype = if self.random.u8(..10) == 0 { DType::Bool } else { DType::F32 };
             return self.b.constant(self.tensor(dtype, filler));
@@ -77,15 +88,18 @@ fn fires_and_keeps_the_value(rule: usize, seed: u64) -> bool {
     let b = Builder::default();
     let mut sampler = Sampler { b: &b, random: fastrand::Rng::with_seed(seed), inputs: Vec::new() };
     let before = left_side(&mut sampler, rule);
-    let (params, inputs): (Vec<_>, Vec<_>) = sampler.inputs.into_iter().map(|(value, data)| ((String::new(), value), data)).unzip();
+    let (params, inputs): (Vec<_>, Vec<_>) =
+        sampler.inputs.into_iter().map(|(value, data)| ((String::new(), value), data)).unzip();
     let (mut fired, mut fuel) = (false, 1);
     let mut note = |place: &str, text: &str| fired = (place, text) == APPLY_RULES[rule];
-    let after = Rewriter::new(&b, &Uses::new(), seed.is_multiple_of(2), &mut fuel, &mut note).simplify(before);
+    let after =
+        Rewriter::new(&b, &Uses::new(), seed.is_multiple_of(2), &mut fuel, &mut note).simplify(before);
     if fired {
         let function = b.finish("", params, vec![(String::new(), before), (String::new(), after)]);
         let outputs = Run::new(&function, &inputs, &mut Variables::new()).unwrap().outputs().unwrap();
         let close = |(a, b): (f64, f64)| a == b || !a.is_finite() || (a - b).abs() <= 1e-4 * a.abs().max(1.0);
-        let same = outputs[0].ty() == outputs[1].ty() && outputs[0].floats().into_iter().zip(outputs[1].floats()).all(close);
+        let same = outputs[0].ty() == outputs[1].ty()
+            && outputs[0].floats().into_iter().zip(outputs[1].floats()).all(close);
         assert!(same, "{:?}, seed {seed}", APPLY_RULES[rule]);
     }
     fired && after != before
@@ -95,8 +109,11 @@ fn fires_and_keeps_the_value(rule: usize, seed: u64) -> bool {
 fn every_rule_keeps_its_value() {
     // These need shapes or weights that chance does not give.
     let particular = ["as_bilinear_resize", "flatten_in_place", "as_shuffle"];
-    let tested = (0..APPLY_RULES.len()).filter(|&rule| !particular.iter().any(|name| APPLY_RULES[rule].1.contains(name)));
-    let is_silent = |&rule: &usize| (0..200_000).filter(|&seed| fires_and_keeps_the_value(rule, seed)).take(5).count() == 0;
+    let tested = (0..APPLY_RULES.len())
+        .filter(|&rule| !particular.iter().any(|name| APPLY_RULES[rule].1.contains(name)));
+    let is_silent = |&rule: &usize| {
+        (0..200_000).filter(|&seed| fires_and_keeps_the_value(rule, seed)).take(5).count() == 0
+    };
     let silent: Vec<_> = tested.filter(is_silent).map(|rule| APPLY_RULES[rule]).collect();
     assert!(silent.is_empty(), "these never fired: {silent:#?}");
 }

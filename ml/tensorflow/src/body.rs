@@ -19,7 +19,8 @@ pub(crate) struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     pub fn parse(text: &'a str) -> Self {
-        let (node, rest) = text.trim_start_matches('^').split_once(':').unwrap_or((text.trim_start_matches('^'), "0"));
+        let (node, rest) =
+            text.trim_start_matches('^').split_once(':').unwrap_or((text.trim_start_matches('^'), "0"));
         let (list, index) = rest.rsplit_once(':').unwrap_or(("", rest));
         Self { node, list, index: index.parse().unwrap_or(usize::MAX), is_control: text.starts_with('^') }
     }
@@ -54,14 +55,28 @@ impl Body {
     /// The nodes that `wanted` needs, operands first, short of those that are `fed`.
     pub fn schedule(&self, wanted: &[String], fed: &dyn Fn(&str) -> bool) -> Result<Vec<&proto::Node>> {
         let producers = |inputs: &[String]| -> Vec<usize> {
-            inputs.iter().map(|input| Reference::parse(input).node).filter(|name| !fed(name)).filter_map(|name| self.position(name)).collect()
+            inputs
+                .iter()
+                .map(|input| Reference::parse(input).node)
+                .filter(|name| !fed(name))
+                .filter_map(|name| self.position(name))
+                .collect()
         };
         // A first-generation loop is a cycle by design; cutting it lets its ops be reported as unsupported.
         let stops = |node: &proto::Node| DIAGNOSTICS.contains(&&*node.op) || node.op == "NextIteration";
-        let dependencies: Vec<_> = self.nodes.iter().map(|node| if stops(node) { Vec::new() } else { producers(&node.inputs) }).collect();
+        let dependencies: Vec<_> = self
+            .nodes
+            .iter()
+            .map(|node| if stops(node) { Vec::new() } else { producers(&node.inputs) })
+            .collect();
         let order = topological_order(&dependencies, producers(wanted));
-        let order = order.map_err(|index| anyhow!("the graph has a cycle through node `{}`", self.nodes[index].name))?;
-        Ok(order.into_iter().map(|index| &self.nodes[index]).filter(|node| !DIAGNOSTICS.contains(&&*node.op)).collect())
+        let order = order
+            .map_err(|index| anyhow!("the graph has a cycle through node `{}`", self.nodes[index].name))?;
+        Ok(order
+            .into_iter()
+            .map(|index| &self.nodes[index])
+            .filter(|node| !DIAGNOSTICS.contains(&&*node.op))
+            .collect())
     }
 }
 
@@ -71,23 +86,33 @@ pub(crate) struct Library(HashMap<String, (Bytes, OnceCell<Body>)>);
 impl Library {
     pub fn new(library: Option<proto::Library>) -> Result<Self> {
         let entry = |encoded: Bytes| {
-            let head = proto::FunctionHead::decode(encoded.clone()).context("a function of the graph is corrupt")?;
+            let head =
+                proto::FunctionHead::decode(encoded.clone()).context("a function of the graph is corrupt")?;
             Ok((head.signature.unwrap_or_default().name, (encoded, OnceCell::new())))
         };
         library.unwrap_or_default().functions.into_iter().map(entry).collect::<Result<_>>().map(Self)
     }
 
     pub fn function(&self, name: &str) -> Result<&Body> {
-        let (encoded, decoded) = self.0.get(name).with_context(|| format!("the graph has no function `{name}`"))?;
+        let (encoded, decoded) =
+            self.0.get(name).with_context(|| format!("the graph has no function `{name}`"))?;
         if let Some(body) = decoded.get() {
             return Ok(body);
         }
         let corrupt = || format!("function `{name}` is corrupt");
         let function = proto::Function::decode(encoded.clone()).with_context(corrupt)?;
         let signature = function.signature.unwrap_or_default();
-        let result = |output: &proto::Named| Some(function.results.iter().find(|binding| binding.key == output.name)?.value.clone());
+        let result = |output: &proto::Named| {
+            Some(function.results.iter().find(|binding| binding.key == output.name)?.value.clone())
+        };
         let effects = function.effects.iter().map(|binding| Some(format!("^{}", binding.value)));
-        let results = signature.outputs.iter().map(result).chain(effects).collect::<Option<_>>().with_context(corrupt)?;
+        let results = signature
+            .outputs
+            .iter()
+            .map(result)
+            .chain(effects)
+            .collect::<Option<_>>()
+            .with_context(corrupt)?;
         let parameters = signature.inputs.into_iter().map(|input| input.name).collect();
         Ok(decoded.get_or_init(|| Body { parameters, results, ..Body::new(function.nodes) }))
     }

@@ -20,7 +20,11 @@ pub(crate) enum Item {
 
 impl Item {
     pub fn tensor(&self) -> Result<Value> {
-        if let Item::Tensor(value) = self { Ok(*value) } else { bail!("expected a tensor, but found a list or a variable's handle") }
+        if let Item::Tensor(value) = self {
+            Ok(*value)
+        } else {
+            bail!("expected a tensor, but found a list or a variable's handle")
+        }
     }
 }
 
@@ -76,7 +80,10 @@ impl Call<'_> {
     }
 
     pub fn text(&self, name: &str) -> String {
-        String::from_utf8_lossy(&self.node.attribute(name).and_then(|attribute| attribute.text).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy(
+            &self.node.attribute(name).and_then(|attribute| attribute.text).unwrap_or_default(),
+        )
+        .into_owned()
     }
 
     pub fn dtype(&self, name: &str, default: DType) -> Result<DType> {
@@ -84,12 +91,18 @@ impl Call<'_> {
     }
 
     pub fn required_dtype(&self, name: &str) -> Result<DType> {
-        tensor::dtype(self.node.attribute(name).and_then(|attribute| attribute.dtype).with_context(|| format!("the attribute `{name}` is missing"))?)
+        tensor::dtype(
+            self.node
+                .attribute(name)
+                .and_then(|attribute| attribute.dtype)
+                .with_context(|| format!("the attribute `{name}` is missing"))?,
+        )
     }
 
     /// Calls the function that an attribute names.
     pub fn invoke(&self, name: &str, arguments: &[Item]) -> Result<Vec<Item>> {
         let function = self.node.attribute(name).and_then(|attribute| attribute.function);
-        self.importer.call(&function.with_context(|| format!("the attribute `{name}` is missing"))?.name, arguments)
+        self.importer
+            .call(&function.with_context(|| format!("the attribute `{name}` is missing"))?.name, arguments)
     }
 }

@@ -30,9 +30,11 @@ impl Checkpoint {
         for (_, mut handle) in block(&file, &mut footer)? {
             entries.extend(block(&file, &mut handle)?);
         }
-        let header = proto::BundleHeader::decode(entries.get(&[][..]).context(DAMAGED)?.clone()).context(DAMAGED)?;
+        let header =
+            proto::BundleHeader::decode(entries.get(&[][..]).context(DAMAGED)?.clone()).context(DAMAGED)?;
         ensure!(header.big_endian == 0, "big-endian checkpoints are not supported");
-        let shard = |index| map_file(&folder.join(format!("variables.data-{index:05}-of-{:05}", header.shards)));
+        let shard =
+            |index| map_file(&folder.join(format!("variables.data-{index:05}-of-{:05}", header.shards)));
         Ok(Self { entries, shards: (0..header.shards).map(shard).collect::<Result<_>>()? })
     }
 
@@ -41,10 +43,17 @@ impl Checkpoint {
         let entry = self.entries.get(key).context("the checkpoint has no entry for it")?;
         let entry = proto::BundleEntry::decode(entry.clone()).context(DAMAGED)?;
         let dtype = tensor::dtype(entry.dtype)?;
-        ensure!(entry.slices.is_empty() && dtype != DType::String, "partitioned variables and string variables are not supported");
+        ensure!(
+            entry.slices.is_empty() && dtype != DType::String,
+            "partitioned variables and string variables are not supported"
+        );
         let shard = self.shards.get(entry.shard as usize).context(DAMAGED)?;
-        let bytes = part(shard, entry.offset, entry.size).context("the checkpoint's data file is truncated")?;
-        ensure!(checksum(&bytes) == entry.checksum, "its checksum does not match: the checkpoint's data file is corrupt");
+        let bytes =
+            part(shard, entry.offset, entry.size).context("the checkpoint's data file is truncated")?;
+        ensure!(
+            checksum(&bytes) == entry.checksum,
+            "its checksum does not match: the checkpoint's data file is corrupt"
+        );
         Tensor::from_bytes(dtype, tensor::static_shape(dtype, entry.shape.as_ref())?, bytes)
     }
 }
@@ -69,14 +78,18 @@ fn block(file: &Bytes, handle: &mut Bytes) -> Result<Vec<(Vec<u8>, Bytes)>> {
     // A block is followed by a byte for its compression, and by a checksum of both.
     let mut trailer = part(file, offset, size.saturating_add(5)).filter(|_| size >= 4).context(DAMAGED)?;
     let mut contents = trailer.split_to(size as usize + 1);
-    ensure!(checksum(&contents) == trailer.get_u32_le(), "a checksum in variables.index does not match: the file is corrupt");
+    ensure!(
+        checksum(&contents) == trailer.get_u32_le(),
+        "a checksum in variables.index does not match: the file is corrupt"
+    );
     let mut tail = contents.split_off(size as usize - 4);
     let restarts = tail.get_u32_le() as usize;
     ensure!(tail.get_u8() == 0, "compressed checkpoints are not supported");
     contents.truncate(contents.len().checked_sub(4 * restarts).context(DAMAGED)?);
     let (mut entries, mut key) = (Vec::new(), Vec::new());
     while !contents.is_empty() {
-        let (shared, added, length) = (varint(&mut contents)?, varint(&mut contents)?, varint(&mut contents)?);
+        let (shared, added, length) =
+            (varint(&mut contents)?, varint(&mut contents)?, varint(&mut contents)?);
         ensure!(added.saturating_add(length) <= contents.len() as u64, DAMAGED);
         key.truncate(shared as usize);
         key.extend(contents.split_to(added as usize));

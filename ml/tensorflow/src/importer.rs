@@ -20,16 +20,26 @@ pub(crate) struct Importer<'a> {
 }
 
 /// Notes the unsupported ops among the nodes, and in every function that they can reach.
-pub(crate) fn find_unsupported<'a>(mut pending: Vec<&'a proto::Node>, library: &'a Library, unsupported: &mut Unsupported) -> Result<()> {
+pub(crate) fn find_unsupported<'a>(
+    mut pending: Vec<&'a proto::Node>,
+    library: &'a Library,
+    unsupported: &mut Unsupported,
+) -> Result<()> {
     let mut seen = HashSet::new();
     while let Some(node) = pending.pop() {
         let direct = library.function(&node.op).is_ok().then(|| node.op.clone());
         if ops::find(&node.op).is_none() && direct.is_none() {
             unsupported.note(&node.op, &node.name);
         }
-        let attributes = ["f", "cond", "body", "then_branch", "else_branch", "branches"].into_iter().filter_map(|name| node.attribute(name));
-        let called = attributes.flat_map(|attribute| attribute.function.into_iter().chain(attribute.list.unwrap_or_default().functions));
-        for name in called.map(|function| function.name).chain(direct).filter(|name| seen.insert(name.clone())) {
+        let attributes = ["f", "cond", "body", "then_branch", "else_branch", "branches"]
+            .into_iter()
+            .filter_map(|name| node.attribute(name));
+        let called = attributes.flat_map(|attribute| {
+            attribute.function.into_iter().chain(attribute.list.unwrap_or_default().functions)
+        });
+        for name in
+            called.map(|function| function.name).chain(direct).filter(|name| seen.insert(name.clone()))
+        {
             let function = library.function(&name)?;
             pending.extend(function.schedule(&function.results, &|_| false)?);
         }
@@ -40,23 +50,46 @@ pub(crate) fn find_unsupported<'a>(mut pending: Vec<&'a proto::Node>, library: &
 impl Importer<'_> {
     pub fn call(&self, name: &str, arguments: &[Item]) -> Result<Vec<Item>> {
         let function = self.library.function(name)?;
-        ensure!(function.parameters.len() == arguments.len(), "function `{name}` takes {} arguments", function.parameters.len());
-        ensure!(self.depth.replace(self.depth.get() + 1) < MAX_DEPTH, "function calls nest more than {MAX_DEPTH} deep");
-        let feeds = function.parameters.iter().zip(arguments).map(|(name, argument)| (name.as_str(), vec![argument.clone()]));
+        ensure!(
+            function.parameters.len() == arguments.len(),
+            "function `{name}` takes {} arguments",
+            function.parameters.len()
+        );
+        ensure!(
+            self.depth.replace(self.depth.get() + 1) < MAX_DEPTH,
+            "function calls nest more than {MAX_DEPTH} deep"
+        );
+        let feeds = function
+            .parameters
+            .iter()
+            .zip(arguments)
+            .map(|(name, argument)| (name.as_str(), vec![argument.clone()]));
         let results = self.run(function, feeds.collect(), &function.results)?;
         self.depth.set(self.depth.get() - 1);
         Ok(results)
     }
 
     /// Translates what `wanted` needs. `items` starts as the results of the nodes that are fed.
-    pub fn run<'b>(&self, body: &'b Body, mut items: HashMap<&'b str, Vec<Item>>, wanted: &[String]) -> Result<Vec<Item>> {
+    pub fn run<'b>(
+        &self,
+        body: &'b Body,
+        mut items: HashMap<&'b str, Vec<Item>>,
+        wanted: &[String],
+    ) -> Result<Vec<Item>> {
         for node in body.schedule(wanted, &|name| items.contains_key(name))? {
             let results = self.node(body, node, &items);
             // Calls nest deeply, and only the innermost node is of interest.
-            let results = if node.op.ends_with("PartitionedCall") { results? } else { results.with_context(|| format!("at node `{}` ({})", node.name, node.op))? };
+            let results = if node.op.ends_with("PartitionedCall") {
+                results?
+            } else {
+                results.with_context(|| format!("at node `{}` ({})", node.name, node.op))?
+            };
             for (index, item) in results.iter().enumerate() {
                 if let Item::Tensor(value) = item {
-                    self.b.name(*value, &if index == 0 { node.name.clone() } else { format!("{}:{index}", node.name) });
+                    self.b.name(
+                        *value,
+                        &if index == 0 { node.name.clone() } else { format!("{}:{index}", node.name) },
+                    );
                 }
             }
             items.insert(&node.name, results);
@@ -78,7 +111,9 @@ impl Importer<'_> {
 fn lookup(body: &Body, items: &HashMap<&str, Vec<Item>>, inputs: &[String]) -> Result<Vec<Item>> {
     let find = |at: &Reference| {
         let first = match (body.node(at.node).map_or("", |node| &node.op), at.list) {
-            ("TopKV2", "indices") | ("NonMaxSuppressionV4", "valid_outputs") | ("TensorListPopBack", "tensor") => 1,
+            ("TopKV2", "indices")
+            | ("NonMaxSuppressionV4", "valid_outputs")
+            | ("TensorListPopBack", "tensor") => 1,
             (op, list) if op.starts_with("FusedBatchNorm") && !matches!(list, "y" | "") => return None,
             _ => 0,
         };
@@ -89,10 +124,17 @@ fn lookup(body: &Body, items: &HashMap<&str, Vec<Item>>, inputs: &[String]) -> R
 }
 
 fn custom(n: &Call) -> Result<Vec<Item>> {
-    let shapes = n.node.attribute("_output_shapes").and_then(|attribute| attribute.list).unwrap_or_default().shapes;
-    ensure!(shapes.len() == 1, "a custom op needs exactly one result, with its shape recorded in `_output_shapes`");
-    let shape = tensor::declared_shape(shapes.first()).context("the rank of the custom op's result is unknown")?;
-    let declared = ["Tout", "out_type", "output_type", "dtype", "T"].into_iter().find_map(|name| n.node.attribute(name)?.dtype);
+    let shapes =
+        n.node.attribute("_output_shapes").and_then(|attribute| attribute.list).unwrap_or_default().shapes;
+    ensure!(
+        shapes.len() == 1,
+        "a custom op needs exactly one result, with its shape recorded in `_output_shapes`"
+    );
+    let shape =
+        tensor::declared_shape(shapes.first()).context("the rank of the custom op's result is unknown")?;
+    let declared = ["Tout", "out_type", "output_type", "dtype", "T"]
+        .into_iter()
+        .find_map(|name| n.node.attribute(name)?.dtype);
     let types = vec![Type::new(declared.map_or_else(|| n.x().map(|x| n.b.dtype(x)), tensor::dtype)?, shape)];
     let convert = |name: &str| {
         let attribute = n.node.attribute(name).filter(|_| !name.starts_with('_'))?;
@@ -101,10 +143,14 @@ fn custom(n: &Call) -> Result<Vec<Item>> {
             false => CustomAttribute::Floats(list.floats.into_iter().map(Into::into).collect()),
         });
         let text = attribute.text.map(|_| CustomAttribute::Text(n.text(name)));
-        let number = attribute.int.map(CustomAttribute::Int).or(attribute.float.map(|x| CustomAttribute::Float(x.into())));
+        let number = attribute
+            .int
+            .map(CustomAttribute::Int)
+            .or(attribute.float.map(|x| CustomAttribute::Float(x.into())));
         Some((name.to_owned(), list.or(text).or(number).or(attribute.flag.map(CustomAttribute::Bool))?))
     };
-    let attributes = n.node.attributes.iter().filter_map(|entry| convert(str::from_utf8(&entry.key).ok()?)).collect();
+    let attributes =
+        n.node.attributes.iter().filter_map(|entry| convert(str::from_utf8(&entry.key).ok()?)).collect();
     let op = n.b.op(Op::Custom(n.node.op.as_str().into(), attributes, types.clone()), &n.all()?)?;
     Ok(n.b.results(op, types)?.into_iter().map(Item::Tensor).collect())
 }

@@ -18,7 +18,9 @@ pub(crate) fn dtype(code: i32) -> Result<DType> {
         23 => U64,
         29 => I4,
         30 => U4,
-        11..=13 | 15 | 16 => bail!("TensorFlow's quantised element types have no exact counterpart in LiteRT"),
+        11..=13 | 15 | 16 => {
+            bail!("TensorFlow's quantised element types have no exact counterpart in LiteRT")
+        }
         _ => bail!("TensorFlow element type {code} has no counterpart in LiteRT"),
     })
 }
@@ -30,7 +32,10 @@ pub(crate) fn declared_shape(shape: Option<&proto::Shape>) -> Option<Vec<Dim>> {
 }
 
 pub(crate) fn static_shape(dtype: DType, shape: Option<&proto::Shape>) -> Result<Vec<usize>> {
-    Tensor::checked_shape(dtype, &shape.iter().flat_map(|shape| &shape.dims).map(|dim| dim.size).collect::<Vec<_>>())
+    Tensor::checked_shape(
+        dtype,
+        &shape.iter().flat_map(|shape| &shape.dims).map(|dim| dim.size).collect::<Vec<_>>(),
+    )
 }
 
 /// A constant may list fewer elements than it has: the last one repeats.
@@ -40,21 +45,39 @@ pub(crate) fn constant(b: &Builder, tensor: &proto::Tensor) -> Result<Value> {
     let count: usize = shape.iter().product();
     let mut listed: Vec<u8> = match dtype {
         DType::String if tensor.strings.len() <= 1 => {
-            let text = Tensor::from_strings(Vec::new(), &[tensor.strings.first().cloned().unwrap_or_default()])?;
-            return b.broadcast(b.constant(text), shape.iter().map(|&n| Dim::Known(n as i64)).collect::<Vec<_>>());
+            let text =
+                Tensor::from_strings(Vec::new(), &[tensor.strings.first().cloned().unwrap_or_default()])?;
+            return b.broadcast(
+                b.constant(text),
+                shape.iter().map(|&n| Dim::Known(n as i64)).collect::<Vec<_>>(),
+            );
         }
         DType::String => return Ok(b.constant(Tensor::from_strings(shape, &tensor.strings)?)),
         DType::I4 | DType::U4 if !tensor.content.is_empty() => tensor.content.to_vec(),
-        _ if !tensor.content.is_empty() => return Ok(b.constant(Tensor::from_bytes(dtype, shape, tensor.content.clone())?)),
-        DType::F32 | DType::C64 => tensor.floats.iter().chain(&tensor.complex64s).flat_map(|x| x.to_le_bytes()).collect(),
-        DType::F64 | DType::C128 => tensor.doubles.iter().chain(&tensor.complex128s).flat_map(|x| x.to_le_bytes()).collect(),
+        _ if !tensor.content.is_empty() => {
+            return Ok(b.constant(Tensor::from_bytes(dtype, shape, tensor.content.clone())?));
+        }
+        DType::F32 | DType::C64 => {
+            tensor.floats.iter().chain(&tensor.complex64s).flat_map(|x| x.to_le_bytes()).collect()
+        }
+        DType::F64 | DType::C128 => {
+            tensor.doubles.iter().chain(&tensor.complex128s).flat_map(|x| x.to_le_bytes()).collect()
+        }
         DType::I64 => tensor.int64s.iter().flat_map(|x| x.to_le_bytes()).collect(),
         DType::U64 => tensor.uint64s.iter().flat_map(|x| x.to_le_bytes()).collect(),
         DType::U32 => tensor.uint32s.iter().flat_map(|x| x.to_le_bytes()).collect(),
         DType::Bool => tensor.bools.iter().map(|&x| x.into()).collect(),
-        _ => tensor.int32s.iter().chain(&tensor.halves).flat_map(|x| x.to_le_bytes().into_iter().take(size)).collect(),
+        _ => tensor
+            .int32s
+            .iter()
+            .chain(&tensor.halves)
+            .flat_map(|x| x.to_le_bytes().into_iter().take(size))
+            .collect(),
     };
-    ensure!(listed.len().is_multiple_of(size) && listed.len() / size <= count.max(1), "the constant's elements do not fit {shape:?}");
+    ensure!(
+        listed.len().is_multiple_of(size) && listed.len() / size <= count.max(1),
+        "the constant's elements do not fit {shape:?}"
+    );
     listed.resize(listed.len().max(size), 0);
     let given = listed.len() / size;
     let dims: Vec<_> = shape.iter().map(|&n| Dim::Known(n as i64)).collect();

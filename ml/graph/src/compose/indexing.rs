@@ -28,7 +28,9 @@ impl Builder {
         }
         let size = self.cast(size, self.dtype(indices))?;
         match self.tensor(indices) {
-            Some(_) => self.add(indices, self.mul(self.cast(self.less(indices, 0.0)?, self.dtype(indices))?, size)?),
+            Some(_) => {
+                self.add(indices, self.mul(self.cast(self.less(indices, 0.0)?, self.dtype(indices))?, size)?)
+            }
             // An index that is out of range has to stay an error, so this is not a remainder.
             None => self.select(self.less(indices, 0.0)?, self.add(indices, size)?, indices),
         }
@@ -42,14 +44,21 @@ impl Builder {
     /// Full coordinates for indices that replace only the position along one axis.
     pub fn coordinates(&self, indices: Value, axis: usize) -> Result<Value> {
         let shape = self.shape(indices);
-        let part = |other: usize| if other == axis { self.cast(indices, DType::I32) } else { self.broadcast(self.positions(shape, other)?, shape) };
+        let part = |other: usize| {
+            if other == axis {
+                self.cast(indices, DType::I32)
+            } else {
+                self.broadcast(self.positions(shape, other)?, shape)
+            }
+        };
         self.stack(&(0..shape.len()).map(part).collect::<Result<Vec<_>>>()?, -1)
     }
 
     /// Adds an axis of size `depth`, which holds `on` at each index and `off` elsewhere.
     pub fn one_hot(&self, indices: Value, depth: Dim, axis: i64, on: Value, off: Value) -> Result<Value> {
         let indices = self.unsqueeze(self.cast(indices, DType::I32)?, &[axis])?;
-        let classes = self.along(self.iota(DType::I32, depth)?, self.axis(indices, axis)?, self.rank(indices))?;
+        let classes =
+            self.along(self.iota(DType::I32, depth)?, self.axis(indices, axis)?, self.rank(indices))?;
         self.select(self.equal(indices, classes)?, on, off)
     }
 
@@ -90,13 +99,24 @@ impl Builder {
     }
 
     /// Reverses the first `lengths[b]` steps of each sequence `b`.
-    pub fn reverse_sequences(&self, x: Value, lengths: Value, batch_axis: i64, time_axis: i64) -> Result<Value> {
+    pub fn reverse_sequences(
+        &self,
+        x: Value,
+        lengths: Value,
+        batch_axis: i64,
+        time_axis: i64,
+    ) -> Result<Value> {
         let (batch, time) = (self.axis(x, batch_axis)?, self.axis(x, time_axis)?);
-        let order: Vec<_> = [batch, time].into_iter().chain((0..self.rank(x)).filter(|&axis| axis != batch && axis != time)).collect();
+        let order: Vec<_> = [batch, time]
+            .into_iter()
+            .chain((0..self.rank(x)).filter(|&axis| axis != batch && axis != time))
+            .collect();
         let steps = self.iota(DType::I32, self.shape(x)[time])?;
         let lengths = self.unsqueeze(self.cast(lengths, DType::I32)?, &[-1])?;
-        let indices = self.select(self.less(steps, lengths)?, self.sub(self.sub(lengths, 1.0)?, steps)?, steps)?;
-        let reversed = self.op(Op::Gather { axis: 1, batch: 1 }, &[self.transpose(x, order.clone())?, indices])?;
+        let indices =
+            self.select(self.less(steps, lengths)?, self.sub(self.sub(lengths, 1.0)?, steps)?, steps)?;
+        let reversed =
+            self.op(Op::Gather { axis: 1, batch: 1 }, &[self.transpose(x, order.clone())?, indices])?;
         self.transpose(reversed, crate::inverse_permutation(&order))
     }
 
@@ -106,9 +126,17 @@ impl Builder {
     }
 
     /// A NumPy-style slice from vectors of bounds and steps.
-    pub fn strided_slice(&self, x: Value, [begin, end, steps]: [Value; 3], masks: SliceMasks) -> Result<Value> {
+    pub fn strided_slice(
+        &self,
+        x: Value,
+        [begin, end, steps]: [Value; 3],
+        masks: SliceMasks,
+    ) -> Result<Value> {
         let (begin, end, steps) = (self.to_dims(begin)?, self.to_dims(end)?, self.ints(steps, "strides")?);
-        ensure!(begin.len() == end.len() && end.len() == steps.len(), "the bounds and strides differ in length");
+        ensure!(
+            begin.len() == end.len() && end.len() == steps.len(),
+            "the bounds and strides differ in length"
+        );
         ensure!(!steps.contains(&0), "a stride is zero");
         let has = |mask: i64, entry: usize| mask >> entry & 1 != 0;
         let mut lengths = self.shape(x).iter().copied();
@@ -116,19 +144,31 @@ impl Builder {
         for entry in 0..steps.len() {
             if has(masks.ellipsis, entry) {
                 let later = (entry + 1..steps.len()).filter(|&later| !has(masks.new_axis, later)).count();
-                let skipped: Vec<_> = lengths.by_ref().take((self.rank(x) - spans.len()).saturating_sub(later)).collect();
+                let skipped: Vec<_> =
+                    lengths.by_ref().take((self.rank(x) - spans.len()).saturating_sub(later)).collect();
                 spans.extend(skipped.iter().map(|&length| Span::all(length)));
                 shape.extend(skipped);
             } else if has(masks.new_axis, entry) {
                 shape.push(Dim::ONE);
             } else {
-                let length = lengths.next().with_context(|| format!("there are too many indices for {:?}", self[x].ty))?;
+                let length = lengths
+                    .next()
+                    .with_context(|| format!("there are too many indices for {:?}", self[x].ty))?;
                 let (start, stop) = (begin[entry], end[entry]);
                 if has(masks.shrink, entry) {
-                    let end = if start.known().is_some() { Some(start + 1).filter(|&end| end != Dim::ZERO) } else { Some(start + 1 + start.less_than(0) * length) };
+                    let end = if start.known().is_some() {
+                        Some(start + 1).filter(|&end| end != Dim::ZERO)
+                    } else {
+                        Some(start + 1 + start.less_than(0) * length)
+                    };
                     spans.push(Span { start: Some(start), end, step: 1, size: Dim::ONE });
                 } else {
-                    let span = Span::new((!has(masks.begin, entry)).then_some(start), (!has(masks.end, entry)).then_some(stop), steps[entry], length);
+                    let span = Span::new(
+                        (!has(masks.begin, entry)).then_some(start),
+                        (!has(masks.end, entry)).then_some(stop),
+                        steps[entry],
+                        length,
+                    );
                     spans.push(span);
                     shape.push(span.size);
                 }
@@ -142,10 +182,18 @@ impl Builder {
     /// A slice from vectors of starts and sizes, where a size of -1 reaches the end.
     pub fn sized_slice(&self, x: Value, begin: Value, sizes: Value) -> Result<Value> {
         let (begin, sizes) = (self.to_dims(begin)?, self.to_dims(sizes)?);
-        ensure!(begin.len() == self.rank(x) && sizes.len() == self.rank(x), "the bounds do not fit {:?}", self[x].ty);
+        ensure!(
+            begin.len() == self.rank(x) && sizes.len() == self.rank(x),
+            "the bounds do not fit {:?}",
+            self[x].ty
+        );
         let span = |axis: usize| {
             let (start, size) = (begin[axis], sizes[axis]);
-            let open = if size.known().is_some() || size.is_data_dependent() { size.less_than(0) } else { Dim::ZERO };
+            let open = if size.known().is_some() || size.is_data_dependent() {
+                size.less_than(0)
+            } else {
+                Dim::ZERO
+            };
             Span::exact(start, open.select(self.shape(x)[axis] - start, size))
         };
         self.op(Op::Slice((0..begin.len()).map(span).collect()), &[x])

@@ -110,7 +110,8 @@ impl Builder {
         if self.dtype(a).is_integer() {
             return self.sub(a, self.mul(self.div(a, b)?, b)?);
         }
-        let magnitude = self.binary(Binary::FloorMod, self.unary(Unary::Abs, a)?, self.unary(Unary::Abs, b)?)?;
+        let magnitude =
+            self.binary(Binary::FloorMod, self.unary(Unary::Abs, a)?, self.unary(Unary::Abs, b)?)?;
         self.mul(magnitude, self.unary(Unary::Sign, a)?)
     }
 
@@ -129,23 +130,32 @@ impl Builder {
             Formula::Acos => self.binary(Binary::Atan2, cosine()?, x),
             Formula::Asin => self.binary(Binary::Atan2, x, cosine()?),
             Formula::Atan => self.binary(Binary::Atan2, x, 1.0),
-            Formula::Acosh => of(Unary::Log, self.add(x, of(Unary::Sqrt, self.sub(of(Unary::Square, x)?, 1.0)?)?)?),
+            Formula::Acosh => {
+                of(Unary::Log, self.add(x, of(Unary::Sqrt, self.sub(of(Unary::Square, x)?, 1.0)?)?)?)
+            }
             Formula::Asinh => {
                 let square = of(Unary::Square, x)?;
                 let excess = self.div(square, self.add(of(Unary::Sqrt, self.add(square, 1.0)?)?, 1.0)?)?;
                 signed(self.formula(Formula::Log1p, self.add(of(Unary::Abs, x)?, excess)?)?)
             }
-            Formula::Atanh => self.mul(self.formula(Formula::Log1p, self.div(self.mul(x, 2.0)?, self.sub(1.0, x)?)?)?, 0.5),
+            Formula::Atanh => {
+                self.mul(self.formula(Formula::Log1p, self.div(self.mul(x, 2.0)?, self.sub(1.0, x)?)?)?, 0.5)
+            }
             Formula::BitNot => {
                 let ones = Tensor::from_ints(self.dtype(x), Vec::new(), [-1].into_iter());
                 self.binary(Binary::BitXor, x, self.constant(ones))
             }
-            Formula::Cosh => self.mul(self.add(of(Unary::Exp, x)?, of(Unary::Exp, of(Unary::Neg, x)?)?)?, 0.5),
+            Formula::Cosh => {
+                self.mul(self.add(of(Unary::Exp, x)?, of(Unary::Exp, of(Unary::Neg, x)?)?)?, 0.5)
+            }
             Formula::Sinh => self.mul(of(Unary::Tanh, x)?, self.formula(Formula::Cosh, x)?),
             // Unlike `exp(x) - 1`, this keeps its precision near zero.
-            Formula::Expm1 => self.mul(of(Unary::Tanh, self.mul(x, 0.5)?)?, self.add(of(Unary::Exp, x)?, 1.0)?),
+            Formula::Expm1 => {
+                self.mul(of(Unary::Tanh, self.mul(x, 0.5)?)?, self.add(of(Unary::Exp, x)?, 1.0)?)
+            }
             Formula::Log1p => {
-                let series = self.mul(x, self.add(self.mul(x, self.sub(self.mul(x, 1.0 / 3.0)?, 0.5)?)?, 1.0)?)?;
+                let series =
+                    self.mul(x, self.add(self.mul(x, self.sub(self.mul(x, 1.0 / 3.0)?, 0.5)?)?, 1.0)?)?;
                 self.select(self.less(of(Unary::Abs, x)?, 0.01)?, series, of(Unary::Log, self.add(x, 1.0)?)?)
             }
             Formula::IsFinite => self.less(of(Unary::Abs, x)?, f64::INFINITY),

@@ -41,7 +41,13 @@ impl Builder {
     }
 
     /// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, with vectors that run along one axis.
-    pub fn batch_norm(&self, x: Value, [scale, offset, mean, variance]: [Value; 4], epsilon: f64, axis: usize) -> Result<Value> {
+    pub fn batch_norm(
+        &self,
+        x: Value,
+        [scale, offset, mean, variance]: [Value; 4],
+        epsilon: f64,
+        axis: usize,
+    ) -> Result<Value> {
         let factor = self.mul(self.unary(Unary::Rsqrt, self.add(variance, epsilon)?)?, scale)?;
         let shift = self.sub(offset, self.mul(mean, factor)?)?;
         let spread = |vector| self.along(self.cast(vector, self.dtype(x))?, axis, self.rank(x));
@@ -68,10 +74,18 @@ impl Builder {
             let spectrum = self.op(Op::Rfft, &[x])?;
             return Ok([self.unary(Unary::Real, spectrum)?, self.unary(Unary::Imag, spectrum)?]);
         }
-        ensure!(length <= MAX_DENSE, "a Fourier transform longer than {MAX_DENSE} must be one-sided, and a power of two");
-        let angles = (0..length * bins).map(|at| -std::f64::consts::TAU * (at / bins * (at % bins) % length) as f64 / length as f64);
+        ensure!(
+            length <= MAX_DENSE,
+            "a Fourier transform longer than {MAX_DENSE} must be one-sided, and a power of two"
+        );
+        let angles = (0..length * bins)
+            .map(|at| -std::f64::consts::TAU * (at / bins * (at % bins) % length) as f64 / length as f64);
         let part = |wave: fn(f64) -> f64| {
-            let basis = crate::Tensor::from_floats(self.dtype(x), vec![length as usize, bins as usize], angles.clone().map(wave));
+            let basis = crate::Tensor::from_floats(
+                self.dtype(x),
+                vec![length as usize, bins as usize],
+                angles.clone().map(wave),
+            );
             self.matmul(x, self.constant(basis))
         };
         Ok([part(f64::cos)?, part(f64::sin)?])

@@ -18,15 +18,24 @@ impl Builder {
     pub fn to_dims(&self, x: Value) -> Result<Vec<Dim>> {
         ensure!(self.dtype(x).is_integer(), "sizes and indices must be integers, not {}", self.dtype(x));
         let count = self[x].ty.elements().known().filter(|&count| count <= 2 * MAX_RANK as i64);
-        let count = count.with_context(|| format!("{:?} must be a short list of sizes, of known length", self[x].ty))?;
-        if let Some(dims) = self.symbolic(x).or_else(|| self.symbolic(self.tensor(x).and(self.cast(x, DType::I64).ok())?)) {
+        let count = count
+            .with_context(|| format!("{:?} must be a short list of sizes, of known length", self[x].ty))?;
+        if let Some(dims) =
+            self.symbolic(x).or_else(|| self.symbolic(self.tensor(x).and(self.cast(x, DType::I64).ok())?))
+        {
             return Ok(dims);
         }
         if let (Op::Concat(0), 1) = (&self[x].op, self.rank(x)) {
-            return Ok(self[x].inputs.iter().map(|&part| self.to_dims(part)).collect::<Result<Vec<_>>>()?.concat());
+            return Ok(self[x]
+                .inputs
+                .iter()
+                .map(|&part| self.to_dims(part))
+                .collect::<Result<Vec<_>>>()?
+                .concat());
         }
         let limit = f64::from(i32::MAX / 2);
-        let narrow = self.cast(if self.dtype(x).size() > 4 { self.clamp(x, -limit, limit)? } else { x }, DType::I32)?;
+        let narrow =
+            self.cast(if self.dtype(x).size() > 4 { self.clamp(x, -limit, limit)? } else { x }, DType::I32)?;
         let list = self.reshape(narrow, [count.into()])?;
         let bind = |index: i64| {
             let symbol = Dim::fresh_signed();
@@ -44,7 +53,11 @@ impl Builder {
 
     /// The rows of an `[n, 2]` integer tensor.
     pub fn to_dim_pairs(&self, x: Value) -> Result<Vec<(Dim, Dim)>> {
-        ensure!(matches!(self.shape(x), [_, Dim::Known(2)]), "expected pairs of sizes, but found {:?}", self[x].ty);
+        ensure!(
+            matches!(self.shape(x), [_, Dim::Known(2)]),
+            "expected pairs of sizes, but found {:?}",
+            self[x].ty
+        );
         Ok(self.to_dims(x)?.chunks(2).map(|pair| (pair[0], pair[1])).collect())
     }
 
@@ -55,8 +68,13 @@ impl Builder {
 
     /// Changes the shape to one in which -1 stands for whatever is left.
     pub fn reshape_inferring(&self, x: Value, shape: &[Dim]) -> Result<Value> {
-        let is_open = |dim: Dim| if dim.known().is_some() || dim.is_data_dependent() { dim.less_than(0) } else { Dim::ZERO };
-        ensure!(shape.iter().filter(|&&dim| is_open(dim) == Dim::ONE).count() <= 1, "the shape {shape:?} has more than one -1");
+        let is_open = |dim: Dim| {
+            if dim.known().is_some() || dim.is_data_dependent() { dim.less_than(0) } else { Dim::ZERO }
+        };
+        ensure!(
+            shape.iter().filter(|&&dim| is_open(dim) == Dim::ONE).count() <= 1,
+            "the shape {shape:?} has more than one -1"
+        );
         let resolve = |axis: usize| {
             if is_open(shape[axis]) == Dim::ZERO {
                 return shape[axis];
@@ -72,21 +90,29 @@ impl Builder {
     pub fn squeeze(&self, x: Value, axes: &[i64]) -> Result<Value> {
         let mut shape = self.shape(x).to_vec();
         for axis in self.axes(x, axes)?.into_iter().rev() {
-            ensure!(!shape.remove(axis).conflicts(Dim::ONE), "axis {axis} of {:?} does not have size 1", self[x].ty);
+            ensure!(
+                !shape.remove(axis).conflicts(Dim::ONE),
+                "axis {axis} of {:?} does not have size 1",
+                self[x].ty
+            );
         }
         self.reshape(x, shape)
     }
 
     /// Removes the given axes, or every axis known to have size 1 if none is given.
     pub fn squeeze_or_all(&self, x: Value, axes: &[i64]) -> Result<Value> {
-        let units: Vec<_> = (0..).zip(self.shape(x)).filter(|(_, size)| **size == Dim::ONE).map(|(axis, _)| axis).collect();
+        let units: Vec<_> =
+            (0..).zip(self.shape(x)).filter(|(_, size)| **size == Dim::ONE).map(|(axis, _)| axis).collect();
         self.squeeze(x, if axes.is_empty() { &units } else { axes })
     }
 
     /// Inserts axes of size 1, at positions in the result.
     pub fn unsqueeze(&self, x: Value, axes: &[i64]) -> Result<Value> {
         let mut shape = self.shape(x).to_vec();
-        let mut positions = axes.iter().map(|&axis| axis_index(axis, shape.len() + axes.len())).collect::<Result<Vec<_>>>()?;
+        let mut positions = axes
+            .iter()
+            .map(|&axis| axis_index(axis, shape.len() + axes.len()))
+            .collect::<Result<Vec<_>>>()?;
         positions.sort_unstable();
         ensure!(positions.windows(2).all(|pair| pair[0] != pair[1]), "the axes {axes:?} repeat");
         positions.into_iter().for_each(|axis| shape.insert(axis, Dim::ONE));
@@ -141,13 +167,17 @@ impl Builder {
     pub fn concat(&self, parts: &[Value], axis: i64) -> Result<Value> {
         let first = *parts.first().context("there is nothing to join")?;
         let axis = self.axis(first, axis)?;
-        let filled: Vec<_> = parts.iter().copied().filter(|&part| self.shape(part).get(axis) != Some(&Dim::ZERO)).collect();
+        let filled: Vec<_> =
+            parts.iter().copied().filter(|&part| self.shape(part).get(axis) != Some(&Dim::ZERO)).collect();
         if filled.is_empty() { Ok(first) } else { self.op(Op::Concat(axis), &filled) }
     }
 
     /// Joins tensors along a new axis.
     pub fn stack(&self, parts: &[Value], axis: i64) -> Result<Value> {
-        self.concat(&parts.iter().map(|&part| self.unsqueeze(part, &[axis])).collect::<Result<Vec<_>>>()?, axis)
+        self.concat(
+            &parts.iter().map(|&part| self.unsqueeze(part, &[axis])).collect::<Result<Vec<_>>>()?,
+            axis,
+        )
     }
 
     /// Slices one axis.
@@ -170,7 +200,8 @@ impl Builder {
     /// Cuts an axis into pieces of the given sizes, of which one may be -1.
     pub fn split(&self, x: Value, axis: i64, sizes: &[Dim]) -> Result<Vec<Value>> {
         let length = self.size(x, axis)?;
-        let given = sizes.iter().filter(|&&size| size != Dim::Known(-1)).fold(Dim::ZERO, |sum, &size| sum + size);
+        let given =
+            sizes.iter().filter(|&&size| size != Dim::Known(-1)).fold(Dim::ZERO, |sum, &size| sum + size);
         let mut start = Dim::ZERO;
         let cut = |&size: &Dim| {
             let size = if size == Dim::Known(-1) { length - given } else { size };
@@ -191,7 +222,10 @@ impl Builder {
     /// Takes each position of an axis, without that axis.
     pub fn unstack(&self, x: Value, axis: i64, count: i64) -> Result<Vec<Value>> {
         ensure!((0..=1 << 16).contains(&count), "cannot unpack {count} tensors");
-        self.split(x, axis, &vec![Dim::ONE; count as usize])?.into_iter().map(|piece| self.squeeze(piece, &[axis])).collect()
+        self.split(x, axis, &vec![Dim::ONE; count as usize])?
+            .into_iter()
+            .map(|piece| self.squeeze(piece, &[axis]))
+            .collect()
     }
 
     /// Pads with a number.
@@ -214,7 +248,10 @@ impl Builder {
 
     /// `start, start + step, …` up to `limit`, from three scalars.
     pub fn range(&self, start: Value, limit: Value, step: Value) -> Result<Value> {
-        ensure!([start, limit, step].iter().all(|&x| self[x].ty.elements() == Dim::ONE), "the bounds and step must be scalars");
+        ensure!(
+            [start, limit, step].iter().all(|&x| self[x].ty.elements() == Dim::ONE),
+            "the bounds and step must be scalars"
+        );
         ensure!(self.splat(step) != Some(0.0), "the step is zero");
         let count = if self.dtype(start).is_float() {
             let steps = self.unary(Unary::Ceil, self.div(self.sub(limit, start)?, step)?)?;
@@ -229,20 +266,30 @@ impl Builder {
     /// Expands `SpaceToBatch` or `BatchToSpace` into padding, reshapes and a transposition.
     pub fn space_and_batch(&self, op: &Op, x: Value) -> Result<Value> {
         let target = crate::infer::infer(op, &[&self[x].ty])?.shape;
-        let (Op::SpaceToBatch(blocks, pads) | Op::BatchToSpace(blocks, pads)) = op else { unreachable!("only these two are passed") };
+        let (Op::SpaceToBatch(blocks, pads) | Op::BatchToSpace(blocks, pads)) = op else {
+            unreachable!("only these two are passed")
+        };
         let (count, to_batch) = (blocks.len(), matches!(op, Op::SpaceToBatch(..)));
-        let (batch, coarse) = if to_batch { (self.shape(x)[0], &target[..]) } else { (target[0], self.shape(x)) };
+        let (batch, coarse) =
+            if to_batch { (self.shape(x)[0], &target[..]) } else { (target[0], self.shape(x)) };
         // The spatial form is [batch, size, block, size, block, …, rest]; the batched one [blocks…, batch, sizes…, rest].
         let mut spatial = vec![batch];
         spatial.extend((0..count).flat_map(|axis| [coarse[axis + 1], blocks[axis].into()]));
         spatial.push(coarse[count + 1..].iter().product());
-        let order: Vec<_> = (1..=count).map(|axis| 2 * axis).chain([0]).chain((0..=count).map(|axis| 2 * axis + 1)).collect();
+        let order: Vec<_> =
+            (1..=count).map(|axis| 2 * axis).chain([0]).chain((0..=count).map(|axis| 2 * axis + 1)).collect();
         if to_batch {
             let mut all_pads = vec![(Dim::ZERO, Dim::ZERO); target.len()];
             all_pads[1..=count].copy_from_slice(pads);
-            return self.reshape(self.transpose(self.reshape(self.pad(x, all_pads, 0.0)?, spatial)?, order)?, target);
+            return self.reshape(
+                self.transpose(self.reshape(self.pad(x, all_pads, 0.0)?, spatial)?, order)?,
+                target,
+            );
         }
-        let moved = self.transpose(self.reshape(x, crate::permute(&spatial, &order))?, crate::inverse_permutation(&order))?;
+        let moved = self.transpose(
+            self.reshape(x, crate::permute(&spatial, &order))?,
+            crate::inverse_permutation(&order),
+        )?;
         let mut whole = target.clone();
         let mut spans: Vec<_> = target.iter().map(|&size| Span::all(size)).collect();
         for axis in 1..=count {

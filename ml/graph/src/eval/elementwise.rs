@@ -74,19 +74,30 @@ pub fn binary(function: Binary, a: &Tensor, b: &Tensor, dtype: DType, shape: Vec
     let (a, b) = (broadcast(a, &shape), broadcast(b, &shape));
     if a.dtype.is_complex() {
         ensure!(function == Binary::Mul, "{function:?} cannot be evaluated on complex numbers");
-        let products = complexes(&a).into_iter().zip(complexes(&b)).map(|(a, b)| (a.0 * b.0 - a.1 * b.1, a.0 * b.1 + a.1 * b.0));
+        let products = complexes(&a)
+            .into_iter()
+            .zip(complexes(&b))
+            .map(|(a, b)| (a.0 * b.0 - a.1 * b.1, a.0 * b.1 + a.1 * b.0));
         return Ok(from_complexes(dtype, shape, products));
     }
     if a.dtype.is_float() {
         let results = a.floats().into_iter().zip(b.floats()).map(|(a, b)| real_binary(function, a, b));
         return Ok(Tensor::from_floats(dtype, shape, results));
     }
-    let results: Option<Vec<_>> = a.ints().into_iter().zip(b.ints()).map(|(a, b)| integer_binary(function, a, b)).collect();
-    Ok(Tensor::from_ints(dtype, shape, results.context("an integer division by zero, or a negative power")?.into_iter()))
+    let results: Option<Vec<_>> =
+        a.ints().into_iter().zip(b.ints()).map(|(a, b)| integer_binary(function, a, b)).collect();
+    Ok(Tensor::from_ints(
+        dtype,
+        shape,
+        results.context("an integer division by zero, or a negative power")?.into_iter(),
+    ))
 }
 
 fn zip_f32(a: &Tensor, b: &Tensor, shape: Vec<usize>, combine: impl Fn(f32, f32) -> f32) -> Tensor {
-    let mut nest = Nest::new(&shape, [&broadcast_strides(&a.shape, shape.len()), &broadcast_strides(&b.shape, shape.len())]);
+    let mut nest = Nest::new(
+        &shape,
+        [&broadcast_strides(&a.shape, shape.len()), &broadcast_strides(&b.shape, shape.len())],
+    );
     let (length, steps) = nest.pop();
     let (a, b) = (a.f32s(), b.f32s());
     let mut out = Vec::with_capacity(shape.iter().product());
@@ -126,7 +137,8 @@ fn real_binary(function: Binary, a: f64, b: f64) -> f64 {
 }
 
 fn integer_binary(function: Binary, a: i128, b: i128) -> Option<i128> {
-    let floor_mod = || a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest });
+    let floor_mod =
+        || a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest });
     Some(match function {
         Binary::Add => a + b,
         Binary::Sub => a - b,
@@ -155,7 +167,9 @@ fn integer_binary(function: Binary, a: i128, b: i128) -> Option<i128> {
 pub fn cast(x: &Tensor, dtype: DType) -> Tensor {
     let shape = x.shape.clone();
     match x.dtype {
-        DType::C64 | DType::C128 if dtype.is_complex() => from_complexes(dtype, shape, complexes(x).into_iter()),
+        DType::C64 | DType::C128 if dtype.is_complex() => {
+            from_complexes(dtype, shape, complexes(x).into_iter())
+        }
         DType::F32 => Tensor::from_floats(dtype, shape, x.f32s().iter().map(|&x| x.into())),
         source if source.range().is_some() => Tensor::from_ints(dtype, shape, x.ints().into_iter()),
         _ => Tensor::from_floats(dtype, shape, x.floats().into_iter()),
@@ -164,7 +178,8 @@ pub fn cast(x: &Tensor, dtype: DType) -> Tensor {
 
 pub fn fake_quant(x: &Tensor, grid: Grid) -> Tensor {
     let scale = grid.scale.get();
-    let round = |&x: &f32| f64::from((x / scale).round_ties_even().clamp(grid.low as f32, grid.high as f32) * scale);
+    let round =
+        |&x: &f32| f64::from((x / scale).round_ties_even().clamp(grid.low as f32, grid.high as f32) * scale);
     Tensor::from_floats(x.dtype, x.shape.clone(), x.f32s().iter().map(round))
 }
 

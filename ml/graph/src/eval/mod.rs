@@ -35,7 +35,9 @@ pub fn compute(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
     }
     Ok(match (op, inputs) {
         (Op::Const(tensor), []) => tensor.computed(),
-        (Op::Dims(_, dims), []) => Tensor::from_ints(ty.dtype, shape, dims.iter().map(|&dim| known(dim).into())),
+        (Op::Dims(_, dims), []) => {
+            Tensor::from_ints(ty.dtype, shape, dims.iter().map(|&dim| known(dim).into()))
+        }
         (Op::Iota(size), []) => Tensor::i32s(0..known(*size)),
         (Op::Unary(function), [x]) => elementwise::unary(*function, x, ty.dtype),
         (Op::Binary(function), [a, b]) => elementwise::binary(*function, a, b, ty.dtype, shape)?,
@@ -43,13 +45,17 @@ pub fn compute(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
         (Op::Bitcast(dtype), [x]) => Tensor::from_bytes(*dtype, shape, x.bytes())?,
         (Op::FakeQuant(grid), [x]) => elementwise::fake_quant(x, *grid),
         (Op::Reduce(reduction, axes), [x]) => reduce::reduce(*reduction, axes, x, ty.dtype, shape),
-        (&Op::CumSum { axis, exclusive, reverse }, [x]) => reduce::cumulative_sum(x, axis, exclusive, reverse),
+        (&Op::CumSum { axis, exclusive, reverse }, [x]) => {
+            reduce::cumulative_sum(x, axis, exclusive, reverse)
+        }
         (Op::Softmax | Op::LogSoftmax | Op::LocalResponseNorm { .. }, [x]) => reduce::normalize(op, x),
         (Op::Rfft, [x]) => linear::rfft(x, shape),
         (Op::MatMul(transposed), [a, b]) => linear::matmul(a, b, *transposed, shape),
         (Op::Dense, [x, weights, bias]) => linear::dense(x, weights, bias, shape),
         (Op::Conv(window), [x, filter, bias]) => spatial::conv(window, x, filter, bias, shape),
-        (Op::ConvTranspose(window, _), [x, filter, bias]) => spatial::conv_transpose(window, x, filter, bias, shape),
+        (Op::ConvTranspose(window, _), [x, filter, bias]) => {
+            spatial::conv_transpose(window, x, filter, bias, shape)
+        }
         (Op::Pool(reduction, kernel, window), [x]) => spatial::pool(*reduction, kernel, window, x, shape),
         (Op::Resize(sampling, _), [x]) => spatial::resize(*sampling, x, shape)?,
         _ => movement::rearrange(op, inputs, shape)?,
@@ -74,8 +80,19 @@ impl<'a> Run<'a> {
     /// Runs a function on inputs in the order of its signature.
     pub fn new(function: &'a Function, inputs: &[Tensor], variables: &mut Variables) -> Result<Self> {
         let values = vec![None; function.nodes.len()];
-        let mut run = Self { function, liveness: Liveness::of(function), values, tuples: HashMap::new(), symbols: HashMap::new() };
-        ensure!(inputs.len() == function.inputs.len(), "`{}` takes {} inputs", function.name, function.inputs.len());
+        let mut run = Self {
+            function,
+            liveness: Liveness::of(function),
+            values,
+            tuples: HashMap::new(),
+            symbols: HashMap::new(),
+        };
+        ensure!(
+            inputs.len() == function.inputs.len(),
+            "`{}` takes {} inputs",
+            function.name,
+            function.inputs.len()
+        );
         function.inputs.iter().zip(inputs).for_each(|((_, param), input)| run.define(*param, input.clone()));
         for ((name, param), input) in function.inputs.iter().zip(inputs) {
             let ty = &function[*param].ty;
@@ -94,13 +111,18 @@ impl<'a> Run<'a> {
 
     /// The latest value of a node, if it ran or is constant.
     pub fn value(&mut self, value: Value) -> Option<Tensor> {
-        if self.function[value].op.is_leaf() { self.operand(value).ok() } else { self.values[value.index()].clone() }
+        if self.function[value].op.is_leaf() {
+            self.operand(value).ok()
+        } else {
+            self.values[value.index()].clone()
+        }
     }
 
     fn region(&mut self, region: &Region, variables: &mut Variables) -> Result<()> {
         for &value in &region.nodes {
             if self.liveness.is_live(value) {
-                self.node(value, variables).with_context(|| format!("evaluating node `{}`", self.function.origin(value)))?;
+                self.node(value, variables)
+                    .with_context(|| format!("evaluating node `{}`", self.function.origin(value)))?;
             }
         }
         Ok(())
@@ -135,7 +157,9 @@ impl<'a> Run<'a> {
         match &node.op {
             Op::Result(index, _) => Ok(self.tuples[&node.inputs[0]][*index].clone()),
             Op::Bind(_) => self.operand(node.inputs[0]),
-            Op::ReadVariable(name, _) => variables.get(name).cloned().with_context(|| format!("variable `{name}` has no value")),
+            Op::ReadVariable(name, _) => {
+                variables.get(name).cloned().with_context(|| format!("variable `{name}` has no value"))
+            }
             Op::Random(..) | Op::Custom(..) => bail!("{} has no reproducible value", node.op.name()),
             op => {
                 let mut op = op.clone();
@@ -147,7 +171,12 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn run_loop(&mut self, value: Value, parts: &crate::Loop, variables: &mut Variables) -> Result<Vec<Tensor>> {
+    fn run_loop(
+        &mut self,
+        value: Value,
+        parts: &crate::Loop,
+        variables: &mut Variables,
+    ) -> Result<Vec<Tensor>> {
         let mut state = self.slots(value, &self.function[value].inputs)?;
         for _ in 0..MAX_ITERATIONS {
             for index in self.liveness.slots(value, state.len()) {
@@ -175,12 +204,15 @@ impl<'a> Run<'a> {
     /// Records a value, and the symbols that its node defines.
     fn define(&mut self, value: Value, tensor: Tensor) {
         let node = &self.function[value];
-        let mut bindings: Vec<_> = node.ty.shape.iter().zip(&tensor.shape).map(|(&dim, &size)| (dim, size as i64)).collect();
+        let mut bindings: Vec<_> =
+            node.ty.shape.iter().zip(&tensor.shape).map(|(&dim, &size)| (dim, size as i64)).collect();
         if let Op::Bind(symbol) = node.op {
             bindings.push((symbol, tensor.i64s()[0]));
         }
         for (dim, size) in bindings {
-            let own = dim.atom().filter(|&atom| atom.application().is_none() && self.liveness.definition(atom) == value);
+            let own = dim
+                .atom()
+                .filter(|&atom| atom.application().is_none() && self.liveness.definition(atom) == value);
             if own.and_then(|symbol| self.symbols.insert(symbol, size)).is_some_and(|before| before != size) {
                 self.symbols.retain(|atom, _| atom.application().is_none());
             }
@@ -202,7 +234,9 @@ impl<'a> Run<'a> {
 
     fn operand(&mut self, value: Value) -> Result<Tensor> {
         match &self.function[value].op {
-            Op::Const(tensor) => Ok(self.values[value.index()].get_or_insert_with(|| tensor.computed()).clone()),
+            Op::Const(tensor) => {
+                Ok(self.values[value.index()].get_or_insert_with(|| tensor.computed()).clone())
+            }
             Op::Dims(..) => self.single(value, &Variables::new()),
             _ => Ok(self.value(value).expect("operands run before their users")),
         }

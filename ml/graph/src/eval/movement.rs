@@ -11,22 +11,33 @@ pub fn rearrange(op: &Op, inputs: &[Tensor], shape: Vec<usize>) -> Result<Tensor
         (Op::Transpose(order), [x]) => transpose(x, order),
         (Op::Broadcast(_), [x]) => broadcast(x, &shape),
         (Op::Tile(repeats), [x]) => {
-            let split = repeats.iter().zip(&x.shape).flat_map(|(&times, &size)| [known(times) as usize, size]).collect();
+            let split = repeats
+                .iter()
+                .zip(&x.shape)
+                .flat_map(|(&times, &size)| [known(times) as usize, size])
+                .collect();
             let steps: Vec<_> = strides(&x.shape).into_iter().flat_map(|stride| [0, stride]).collect();
             view(x, split, 0, &steps).reshaped(shape)
         }
         (Op::Slice(spans), [x]) => {
             let strides = strides(&x.shape);
             let first = |axis: usize| known(spans[axis].bounds(Dim::Known(x.shape[axis] as i64)).0) as isize;
-            let steps: Vec<_> = spans.iter().zip(&strides).map(|(span, stride)| span.step as isize * stride).collect();
+            let steps: Vec<_> =
+                spans.iter().zip(&strides).map(|(span, stride)| span.step as isize * stride).collect();
             view(x, shape, (0..spans.len()).map(|axis| first(axis) * strides[axis]).sum(), &steps)
         }
         (Op::Concat(axis), _) => concat(inputs, *axis, shape),
         (Op::Pad(mode, pads), [x, fill]) => pad(*mode, pads, x, fill, shape)?,
         (Op::Select, [condition, a, b]) => {
             let (chosen, count) = (broadcast(condition, &shape).bytes(), shape.iter().product());
-            let both = Tensor::from_vec(a.dtype, Vec::new(), [a, b].map(|x| broadcast(x, &shape).bytes()).concat());
-            blocks(&both, 1, (0..count).map(|index| if chosen[index] != 0 { index } else { count + index }), shape)
+            let both =
+                Tensor::from_vec(a.dtype, Vec::new(), [a, b].map(|x| broadcast(x, &shape).bytes()).concat());
+            blocks(
+                &both,
+                1,
+                (0..count).map(|index| if chosen[index] != 0 { index } else { count + index }),
+                shape,
+            )
         }
         (&Op::Gather { axis, batch }, [x, indices]) => gather(x, &indices.i64s(), axis, batch, shape)?,
         (Op::GatherNd, [x, indices]) => {
@@ -97,7 +108,9 @@ fn pad(mode: PadMode, pads: &[(Dim, Dim)], x: &Tensor, fill: &Tensor, shape: Vec
 /// Overwrites part of `x`. A start that would not fit is moved back.
 fn paste(x: &Tensor, update: &Tensor, start: &[i64]) -> Tensor {
     let (size, strides) = (x.dtype.size(), strides(&x.shape));
-    let first = |axis: usize| start[axis].clamp(0, (x.shape[axis] - update.shape[axis]) as i64) as isize * strides[axis];
+    let first = |axis: usize| {
+        start[axis].clamp(0, (x.shape[axis] - update.shape[axis]) as i64) as isize * strides[axis]
+    };
     let base: isize = (0..start.len()).map(first).sum();
     let (mut out, source) = (x.bytes().to_vec(), update.bytes());
     let outer = start.len().saturating_sub(1);
@@ -111,16 +124,21 @@ fn paste(x: &Tensor, update: &Tensor, start: &[i64]) -> Tensor {
 }
 
 fn checked(index: i64, size: usize) -> Result<usize> {
-    ensure!((0..size as i64).contains(&index), "the index {index} is out of range for an axis of size {size}");
+    ensure!(
+        (0..size as i64).contains(&index),
+        "the index {index} is out of range for an axis of size {size}"
+    );
     Ok(index as usize)
 }
 
 fn gather(x: &Tensor, indices: &[i64], axis: usize, batch: usize, shape: Vec<usize>) -> Result<Tensor> {
     let size = x.shape[axis];
     let indices = indices.iter().map(|&index| checked(index, size)).collect::<Result<Vec<_>>>()?;
-    let [batches, between, block] = [0..batch, batch..axis, axis + 1..x.shape.len()].map(|axes| x.shape[axes].iter().product::<usize>());
+    let [batches, between, block] =
+        [0..batch, batch..axis, axis + 1..x.shape.len()].map(|axes| x.shape[axes].iter().product::<usize>());
     let each = indices.len() / batches;
-    let positions = (0..batches * between).flat_map(|row| indices[row / between * each..][..each].iter().map(move |i| row * size + i));
+    let positions = (0..batches * between)
+        .flat_map(|row| indices[row / between * each..][..each].iter().map(move |i| row * size + i));
     Ok(blocks(x, block, positions, shape))
 }
 
@@ -128,18 +146,27 @@ fn gather(x: &Tensor, indices: &[i64], axis: usize, batch: usize, shape: Vec<usi
 fn locate(shape: &[usize], indices: &Tensor) -> Result<(usize, Vec<usize>)> {
     let (&depth, outer) = indices.shape.split_last().expect("indices have rank 1 or more");
     let coordinates = indices.i64s();
-    let position = |row: usize| (0..depth).try_fold(0, |at, axis| Ok(at * shape[axis] + checked(coordinates[row * depth + axis], shape[axis])?));
+    let position = |row: usize| {
+        (0..depth).try_fold(0, |at, axis| {
+            Ok(at * shape[axis] + checked(coordinates[row * depth + axis], shape[axis])?)
+        })
+    };
     Ok((shape[depth..].iter().product(), (0..outer.iter().product()).map(position).collect::<Result<_>>()?))
 }
 
 fn scatter(indices: &Tensor, updates: &Tensor, shape: Vec<usize>) -> Result<Tensor> {
-    fn sum<T: Copy + Default + std::ops::AddAssign>(values: Vec<T>, targets: impl Iterator<Item = usize>, count: usize) -> Vec<T> {
+    fn sum<T: Copy + Default + std::ops::AddAssign>(
+        values: Vec<T>,
+        targets: impl Iterator<Item = usize>,
+        count: usize,
+    ) -> Vec<T> {
         let mut out = vec![T::default(); count];
         targets.zip(values).for_each(|(target, value)| out[target] += value);
         out
     }
     let (block, positions) = locate(&shape, indices)?;
-    let (targets, count) = (positions.iter().flat_map(|at| at * block..(at + 1) * block), shape.iter().product());
+    let (targets, count) =
+        (positions.iter().flat_map(|at| at * block..(at + 1) * block), shape.iter().product());
     Ok(if updates.dtype.is_float() {
         Tensor::from_floats(updates.dtype, shape, sum(updates.floats(), targets, count).into_iter())
     } else {
@@ -148,8 +175,11 @@ fn scatter(indices: &Tensor, updates: &Tensor, shape: Vec<usize>) -> Result<Tens
 }
 
 pub fn non_zero(x: &Tensor) -> Tensor {
-    let found: Vec<_> = x.floats().iter().enumerate().filter(|(_, value)| **value != 0.0).map(|(at, _)| at).collect();
+    let found: Vec<_> =
+        x.floats().iter().enumerate().filter(|(_, value)| **value != 0.0).map(|(at, _)| at).collect();
     let strides = strides(&x.shape);
-    let rows = found.iter().flat_map(|at| strides.iter().zip(&x.shape).map(move |(&stride, size)| at / stride as usize % size));
+    let rows = found
+        .iter()
+        .flat_map(|at| strides.iter().zip(&x.shape).map(move |(&stride, size)| at / stride as usize % size));
     Tensor::from_ints(DType::I64, vec![found.len(), x.shape.len()], rows.map(|coordinate| coordinate as i128))
 }

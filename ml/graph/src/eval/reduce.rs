@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 
 /// Moves `axes` to the end, and returns the order used.
 fn to_rows(x: &Tensor, axes: &[usize]) -> (Tensor, Vec<usize>) {
-    let order: Vec<_> = (0..x.shape.len()).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()).collect();
+    let order: Vec<_> =
+        (0..x.shape.len()).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()).collect();
     (transpose(x, &order), order)
 }
 
@@ -42,12 +43,18 @@ fn greatest(row: &[f64]) -> f64 {
 }
 
 fn first_extreme<T: PartialOrd>(reduction: Reduction, row: &[T]) -> usize {
-    let beats = |a: usize, b: usize| if reduction == Reduction::ArgMax { row[a] > row[b] } else { row[a] < row[b] };
+    let beats =
+        |a: usize, b: usize| if reduction == Reduction::ArgMax { row[a] > row[b] } else { row[a] < row[b] };
     (0..row.len()).fold(0, |best, index| if beats(index, best) { index } else { best })
 }
 
 pub fn cumulative_sum(x: &Tensor, axis: usize, exclusive: bool, reverse: bool) -> Tensor {
-    fn scan<T: Copy + Default + std::ops::AddAssign>(mut values: Vec<T>, length: usize, exclusive: bool, reverse: bool) -> Vec<T> {
+    fn scan<T: Copy + Default + std::ops::AddAssign>(
+        mut values: Vec<T>,
+        length: usize,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Vec<T> {
         for row in values.chunks_mut(length) {
             let mut total = T::default();
             for index in (0..length).map(|step| if reverse { length - 1 - step } else { step }) {
@@ -60,9 +67,17 @@ pub fn cumulative_sum(x: &Tensor, axis: usize, exclusive: bool, reverse: bool) -
     }
     let ((rows, order), length) = (to_rows(x, &[axis]), x.shape[axis]);
     let sums = if x.dtype.is_float() {
-        Tensor::from_floats(x.dtype, rows.shape.clone(), scan(rows.floats(), length, exclusive, reverse).into_iter())
+        Tensor::from_floats(
+            x.dtype,
+            rows.shape.clone(),
+            scan(rows.floats(), length, exclusive, reverse).into_iter(),
+        )
     } else {
-        Tensor::from_ints(x.dtype, rows.shape.clone(), scan(rows.ints(), length, exclusive, reverse).into_iter())
+        Tensor::from_ints(
+            x.dtype,
+            rows.shape.clone(),
+            scan(rows.ints(), length, exclusive, reverse).into_iter(),
+        )
     };
     transpose(&sums, &inverse_permutation(&order))
 }
@@ -74,13 +89,16 @@ pub fn normalize(op: &Op, x: &Tensor) -> Tensor {
         if let &Op::LocalResponseNorm { radius, bias, alpha, beta } = op {
             let (squares, radius): (Vec<_>, _) = (row.iter().map(|x| x * x).collect(), radius as usize);
             for (index, x) in row.iter_mut().enumerate() {
-                let sum: f64 = squares[index.saturating_sub(radius)..squares.len().min(index + radius + 1)].iter().sum();
+                let sum: f64 =
+                    squares[index.saturating_sub(radius)..squares.len().min(index + radius + 1)].iter().sum();
                 *x /= (f64::from(bias.get()) + f64::from(alpha.get()) * sum).powf(beta.get().into());
             }
         } else {
             let peak = greatest(row);
             let log_total = row.iter().map(|x| (x - peak).exp()).sum::<f64>().ln();
-            row.iter_mut().for_each(|x| *x = if *op == Op::Softmax { (*x - peak - log_total).exp() } else { *x - peak - log_total });
+            row.iter_mut().for_each(|x| {
+                *x = if *op == Op::Softmax { (*x - peak - log_total).exp() } else { *x - peak - log_total }
+            });
         }
     }
     Tensor::from_floats(x.dtype, x.shape.clone(), values.into_iter())
@@ -97,8 +115,10 @@ pub fn top_k(x: &Tensor, k: i64) -> Result<Vec<Tensor>> {
     let axis = x.shape.len() - 1;
     ensure!((0..=x.shape[axis] as i64).contains(&k), "k is {k}, but the axis has {} elements", x.shape[axis]);
     let values = x.floats();
-    let best = values.chunks(x.shape[axis].max(1)).flat_map(|row| descending(row).into_iter().take(k as usize));
-    let indices = Tensor::i32s(best.map(|index| index as i64)).reshaped([&x.shape[..axis], &[k as usize]].concat());
+    let best =
+        values.chunks(x.shape[axis].max(1)).flat_map(|row| descending(row).into_iter().take(k as usize));
+    let indices =
+        Tensor::i32s(best.map(|index| index as i64)).reshaped([&x.shape[..axis], &[k as usize]].concat());
     Ok(vec![super::compute(&Op::Gather { axis, batch: axis }, &[x.clone(), indices.clone()])?, indices])
 }
 
@@ -110,11 +130,19 @@ pub fn non_max_suppression(inputs: &[Tensor]) -> Tensor {
         (a.min(b), a.max(b))
     };
     let shared = |a: usize, b: usize| -> f64 {
-        (0..2).map(|axis| (side(a, axis).1.min(side(b, axis).1) - side(a, axis).0.max(side(b, axis).0)).max(0.0)).product()
+        (0..2)
+            .map(|axis| {
+                (side(a, axis).1.min(side(b, axis).1) - side(a, axis).0.max(side(b, axis).0)).max(0.0)
+            })
+            .product()
     };
     let mut kept: Vec<usize> = Vec::new();
     for candidate in descending(&scores).into_iter().filter(|&index| scores[index] > least_score) {
-        let overlaps = |&other: &usize| shared(candidate, other) > most_overlap * (shared(candidate, candidate) + shared(other, other) - shared(candidate, other));
+        let overlaps = |&other: &usize| {
+            shared(candidate, other)
+                > most_overlap
+                    * (shared(candidate, candidate) + shared(other, other) - shared(candidate, other))
+        };
         if (kept.len() as f64) < limit && !kept.iter().any(overlaps) {
             kept.push(candidate);
         }

@@ -24,7 +24,9 @@ impl<const N: usize> Nest<N> {
         for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
             let steps = strides.map(|strides| strides[axis]);
             match levels.last_mut() {
-                Some(outer) if outer.1 == steps.map(|step| step * size as isize) => *outer = (outer.0 * size, steps),
+                Some(outer) if outer.1 == steps.map(|step| step * size as isize) => {
+                    *outer = (outer.0 * size, steps)
+                }
                 _ => levels.push((size, steps)),
             }
         }
@@ -68,7 +70,10 @@ pub fn view(x: &Tensor, shape: Vec<usize>, start: isize, strides: &[isize]) -> T
         let mut planes = out.chunks_mut((rows * columns).max(1));
         nest.for_each(|[base]| {
             let Some(plane) = planes.next() else { return };
-            for (top, left) in (0..rows).step_by(TILE).flat_map(|top| (0..columns).step_by(width).map(move |left| (top, left))) {
+            for (top, left) in (0..rows)
+                .step_by(TILE)
+                .flat_map(|top| (0..columns).step_by(width).map(move |left| (top, left)))
+            {
                 for row in top..rows.min(top + TILE) {
                     let first = start + base + row as isize * row_step + left as isize * column_step;
                     let line = &mut plane[row * columns..][left..columns.min(left + width)];
@@ -94,5 +99,9 @@ pub fn transpose(x: &Tensor, order: &[usize]) -> Tensor {
 }
 
 pub fn broadcast(x: &Tensor, shape: &[usize]) -> Tensor {
-    if x.shape == shape { x.clone() } else { view(x, shape.to_vec(), 0, &broadcast_strides(&x.shape, shape.len())) }
+    if x.shape == shape {
+        x.clone()
+    } else {
+        view(x, shape.to_vec(), 0, &broadcast_strides(&x.shape, shape.len()))
+    }
 }

@@ -25,7 +25,8 @@ impl Emitter<'_> {
             options.push((name, self.add_subgraph(subgraph)));
         }
         let inputs = [self.operands(&self.function[value].inputs)?, self.captured(&captures)?].concat();
-        let types: Vec<_> = kept.iter().map(|&index| (index, self.function[branches[0].results[index]].ty.clone())).collect();
+        let types: Vec<_> =
+            kept.iter().map(|&index| (index, self.function[branches[0].results[index]].ty.clone())).collect();
         let outputs = self.results(value, &types);
         self.push(Builtin::If, &inputs, &outputs, options);
         Ok(())
@@ -35,15 +36,21 @@ impl Emitter<'_> {
         let kept = self.liveness.slots(value, parts.params.len());
         let params = permute(&parts.params, &kept);
         let captures = self.captures(value, &params);
-        let condition = self.subgraph("condition", &params, &captures, &parts.condition, &parts.condition.results)?;
-        let mut body = self.subgraph("body", &params, &captures, &parts.body, &permute(&parts.body.results, &kept))?;
+        let condition =
+            self.subgraph("condition", &params, &captures, &parts.condition, &parts.condition.results)?;
+        let mut body =
+            self.subgraph("body", &params, &captures, &parts.body, &permute(&parts.body.results, &kept))?;
         body.outputs.extend_from_slice(&body.inputs[params.len()..]);
         let options = vec![("condition", self.add_subgraph(condition)), ("body", self.add_subgraph(body))];
-        let inputs = [self.operands(&permute(&self.function[value].inputs, &kept))?, self.captured(&captures)?].concat();
-        let types: Vec<_> = kept.iter().map(|&index| (index, self.function[parts.params[index]].ty.clone())).collect();
+        let inputs =
+            [self.operands(&permute(&self.function[value].inputs, &kept))?, self.captured(&captures)?]
+                .concat();
+        let types: Vec<_> =
+            kept.iter().map(|&index| (index, self.function[parts.params[index]].ty.clone())).collect();
         let mut outputs = self.results(value, &types);
         for &input in &inputs[params.len()..] {
-            let unchanged = crate::TensorInfo { name: String::new(), data: None, ..self.graph.tensors[input].clone() };
+            let unchanged =
+                crate::TensorInfo { name: String::new(), data: None, ..self.graph.tensors[input].clone() };
             outputs.push(self.graph.add_tensor(unchanged));
         }
         self.push(Builtin::While, &inputs, &outputs, options);
@@ -53,11 +60,12 @@ impl Emitter<'_> {
     /// The output tensors of an op with several results, by index; the types serve for unused ones.
     pub(super) fn results(&mut self, op: Value, slots: &[(usize, Type)]) -> Vec<usize> {
         let users = self.users.get(&op).cloned().unwrap_or_default();
-        let output = |(slot, ty): &(usize, Type)| {
-            match users.iter().find(|&&user| matches!(self.function[user].op, Op::Result(index, _) if index == *slot)) {
-                Some(&user) => self.define(user),
-                None => self.graph.add_tensor(declare("", ty)),
-            }
+        let output = |(slot, ty): &(usize, Type)| match users
+            .iter()
+            .find(|&&user| matches!(self.function[user].op, Op::Result(index, _) if index == *slot))
+        {
+            Some(&user) => self.define(user),
+            None => self.graph.add_tensor(declare("", ty)),
         };
         slots.iter().map(output).collect()
     }
@@ -67,7 +75,14 @@ impl Emitter<'_> {
         self.subgraphs.len() as i64 - 1
     }
 
-    fn subgraph(&mut self, name: &str, params: &[Value], captures: &Captures, region: &Region, results: &[Value]) -> Result<Subgraph> {
+    fn subgraph(
+        &mut self,
+        name: &str,
+        params: &[Value],
+        captures: &Captures,
+        region: &Region,
+        results: &[Value],
+    ) -> Result<Subgraph> {
         let mut inner = Emitter::new(self.function, self.liveness, self.subgraphs);
         params.iter().chain(&captures.values).for_each(|&value| inner.input(value));
         for &symbol in &captures.symbols {
@@ -82,7 +97,11 @@ impl Emitter<'_> {
 
     fn captured(&mut self, captures: &Captures) -> Result<Vec<usize>> {
         let values: Vec<_> = captures.values.iter().map(|value| self.tensors[value]).collect();
-        values.into_iter().map(Ok).chain(captures.symbols.iter().map(|&symbol| self.vector(&[symbol.into()]))).collect()
+        values
+            .into_iter()
+            .map(Ok)
+            .chain(captures.symbols.iter().map(|&symbol| self.vector(&[symbol.into()])))
+            .collect()
     }
 
     fn captures(&self, op: Value, params: &[Value]) -> Captures {
@@ -91,8 +110,11 @@ impl Emitter<'_> {
         let mut captures = Captures::default();
         for &value in used.union(&defined) {
             let node = &self.function[value];
-            let symbols = node.op.dims().into_iter().chain(node.ty.shape.iter().copied()).flat_map(Dim::symbols);
-            captures.symbols.extend(symbols.filter(|&symbol| !defined.contains(&self.liveness.definition(symbol))));
+            let symbols =
+                node.op.dims().into_iter().chain(node.ty.shape.iter().copied()).flat_map(Dim::symbols);
+            captures
+                .symbols
+                .extend(symbols.filter(|&symbol| !defined.contains(&self.liveness.definition(symbol))));
             captures.values.extend((!node.op.is_leaf() && !defined.contains(&value)).then_some(value));
         }
         for size in params.iter().chain(&captures.values).flat_map(|&value| &self.function[value].ty.shape) {

@@ -15,7 +15,8 @@ type Options = Vec<(&'static str, i64)>;
 
 /// Compiles a model to LiteRT operators. Each signature's subgraph has the signature's own index.
 pub fn lower(model: &Model) -> Result<Program> {
-    let mut program = Program { subgraphs: vec![Subgraph::default(); model.functions.len()], signatures: Vec::new() };
+    let mut program =
+        Program { subgraphs: vec![Subgraph::default(); model.functions.len()], signatures: Vec::new() };
     let initializer = (!model.variables.is_empty()).then(|| {
         program.subgraphs.push(initializer(model));
         program.subgraphs.len() - 1
@@ -31,7 +32,8 @@ pub fn lower(model: &Model) -> Result<Program> {
         emitter.region(&function.body)?;
         function.body.results.iter().try_for_each(|&result| emitter.output(result))?;
         let mut graph = Subgraph { name: function.name.clone(), ..emitter.graph };
-        let inputs: Vec<_> = function.inputs.iter().map(|input| input.0.clone()).zip(graph.inputs.clone()).collect();
+        let inputs: Vec<_> =
+            function.inputs.iter().map(|input| input.0.clone()).zip(graph.inputs.clone()).collect();
         let outputs: Vec<_> = function.output_names.iter().cloned().zip(graph.outputs.clone()).collect();
         inputs.iter().chain(&outputs).for_each(|(name, tensor)| graph.tensors[*tensor].name.clone_from(name));
         program.subgraphs[index] = graph;
@@ -48,7 +50,8 @@ pub fn lower(model: &Model) -> Result<Program> {
 fn initializer(model: &Model) -> Subgraph {
     let mut graph = Subgraph { name: "initialize".into(), ..Subgraph::default() };
     for (name, value) in &model.variables {
-        let inputs = [variable_handle(&mut graph, name), graph.add_tensor(TensorInfo::constant(name, value.clone()))];
+        let inputs =
+            [variable_handle(&mut graph, name), graph.add_tensor(TensorInfo::constant(name, value.clone()))];
         graph.operators.push(Operator::new(Builtin::AssignVariable, &inputs, &[]));
     }
     graph
@@ -56,7 +59,9 @@ fn initializer(model: &Model) -> Subgraph {
 
 fn variable_handle(graph: &mut Subgraph, name: &str) -> usize {
     let handle = graph.add_tensor(declare("", &Type::new(DType::Resource, [])));
-    graph.operators.push(Operator { name: name.to_owned(), ..Operator::new(Builtin::VarHandle, &[], &[handle]) });
+    graph
+        .operators
+        .push(Operator { name: name.to_owned(), ..Operator::new(Builtin::VarHandle, &[], &[handle]) });
     handle
 }
 
@@ -85,9 +90,13 @@ impl<'a> Emitter<'a> {
     }
 
     fn region(&mut self, region: &Region) -> Result<()> {
-        let live: Vec<_> = region.nodes.iter().copied().filter(|&value| self.liveness.is_live(value)).collect();
+        let live: Vec<_> =
+            region.nodes.iter().copied().filter(|&value| self.liveness.is_live(value)).collect();
         for &value in &live {
-            self.function[value].inputs.iter().for_each(|&input| self.users.entry(input).or_default().push(value));
+            self.function[value]
+                .inputs
+                .iter()
+                .for_each(|&input| self.users.entry(input).or_default().push(value));
         }
         for value in live {
             // A node that an earlier operator absorbed has its tensor already.
@@ -106,7 +115,10 @@ impl<'a> Emitter<'a> {
     /// Adds an output, copied unless it is a tensor of its own that some operator writes.
     fn output(&mut self, value: Value) -> Result<()> {
         let mut tensor = self.tensor(value)?;
-        if self.function[value].op.is_leaf() || self.graph.inputs.contains(&tensor) || self.graph.outputs.contains(&tensor) {
+        if self.function[value].op.is_leaf()
+            || self.graph.inputs.contains(&tensor)
+            || self.graph.outputs.contains(&tensor)
+        {
             let ty = &self.function[value].ty;
             let shape = self.reshape_operand(&ty.shape)?;
             tensor = self.temporary(Builtin::Reshape, &[tensor, shape], ty, Vec::new());
@@ -146,7 +158,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn constant(&mut self, data: Tensor) -> usize {
-        *self.constants.entry(data).or_insert_with_key(|data| self.graph.add_tensor(TensorInfo::constant("", data.clone())))
+        *self
+            .constants
+            .entry(data)
+            .or_insert_with_key(|data| self.graph.add_tensor(TensorInfo::constant("", data.clone())))
     }
 
     fn ints(&mut self, values: impl IntoIterator<Item = i64>) -> usize {
@@ -176,7 +191,8 @@ impl<'a> Emitter<'a> {
     /// The sole user of a value, if it only removes the given axes.
     fn squeezer(&self, value: Value, axes: &[usize]) -> Option<Value> {
         let shape = &self.function[value].ty.shape;
-        let rest: Vec<Dim> = (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]).collect();
+        let rest: Vec<Dim> =
+            (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]).collect();
         self.sole_user(value).filter(|&user| self.function[user].op == Op::Reshape(rest))
     }
 }

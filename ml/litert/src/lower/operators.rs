@@ -7,7 +7,8 @@ use crate::{Builtin, Operator, Quantization, TensorInfo};
 use anyhow::{Context, Result, ensure};
 use gust_ml_graph::eval::compute;
 use gust_ml_graph::{
-    Binary, DType, Dim, Distribution, Float, Grid, Op, PadMode, Padding, Reduction, Tensor, Type, Unary, Value, Window, permute,
+    Binary, DType, Dim, Distribution, Float, Grid, Op, PadMode, Padding, Reduction, Tensor, Type, Unary,
+    Value, Window, permute,
 };
 
 fn bits(value: impl Into<Float>) -> i64 {
@@ -16,7 +17,8 @@ fn bits(value: impl Into<Float>) -> i64 {
 
 fn window_options(window: &Window) -> Options {
     let strides = ["stride_w", "stride_h", "stride_d"].into_iter().zip(window.strides.iter().rev().copied());
-    let dilations = ["dilation_w", "dilation_h", "dilation_d"].into_iter().zip(window.dilations.iter().rev().copied());
+    let dilations =
+        ["dilation_w", "dilation_h", "dilation_d"].into_iter().zip(window.dilations.iter().rev().copied());
     strides.chain(dilations).chain([("padding", (window.padding != Padding::Same).into())]).collect()
 }
 
@@ -30,7 +32,13 @@ fn max_rank(builtin: Builtin) -> usize {
 
 impl Emitter<'_> {
     /// Adds the operator that computes a value, with the activation that follows it.
-    pub(super) fn emit(&mut self, mut value: Value, builtin: Builtin, inputs: &[usize], mut options: Options) -> Result<()> {
+    pub(super) fn emit(
+        &mut self,
+        mut value: Value,
+        builtin: Builtin,
+        inputs: &[usize],
+        mut options: Options,
+    ) -> Result<()> {
         let rank = self.function[value].ty.shape.len();
         ensure!(rank <= max_rank(builtin), "LiteRT has no {builtin} for tensors of {rank} axes");
         if builtin != Builtin::Concatenation
@@ -60,22 +68,38 @@ impl Emitter<'_> {
         let mut builtin = Builtin::for_op(&node.op);
         let mut options = Options::new();
         match &node.op {
-            Op::Unary(function) => options.extend((*function == Unary::GeluTanh).then_some(("approximate", 1))),
+            Op::Unary(function) => {
+                options.extend((*function == Unary::GeluTanh).then_some(("approximate", 1)))
+            }
             Op::Binary(Binary::PRelu) => {
                 if let Some(slope) = self.splat(node.inputs[1]) {
-                    return self.emit(value, Builtin::LeakyRelu, &inputs[..1], vec![("alpha", bits(slope as f32))]);
+                    return self.emit(
+                        value,
+                        Builtin::LeakyRelu,
+                        &inputs[..1],
+                        vec![("alpha", bits(slope as f32))],
+                    );
                 }
             }
             Op::Reshape(shape) => return self.reshape(value, inputs[0], shape),
             Op::Transpose(order) => inputs.push(self.ints(order.iter().map(|&axis| axis as i64))),
-            Op::Broadcast(shape) if self.function[node.inputs[0]].ty.shape.is_empty() && Builtin::Fill.accepts(node.ty.dtype) => {
+            Op::Broadcast(shape)
+                if self.function[node.inputs[0]].ty.shape.is_empty()
+                    && Builtin::Fill.accepts(node.ty.dtype) =>
+            {
                 builtin = Some(Builtin::Fill);
                 inputs.insert(0, self.vector(shape)?);
             }
             Op::Broadcast(dims) | Op::Tile(dims) | Op::ScatterNd(dims) => inputs.push(self.vector(dims)?),
             Op::Pad(mode, pads) => {
                 let amounts: Vec<_> = pads.iter().flat_map(|&pad| <[Dim; 2]>::from(pad)).collect();
-                inputs.insert(1, self.symbolic_tensor(&Type::new(DType::I32, [(pads.len() as i64).into(), 2.into()]), &amounts)?);
+                inputs.insert(
+                    1,
+                    self.symbolic_tensor(
+                        &Type::new(DType::I32, [(pads.len() as i64).into(), 2.into()]),
+                        &amounts,
+                    )?,
+                );
                 if *mode != PadMode::Constant {
                     options.push(("symmetric", (*mode == PadMode::Symmetric).into()));
                     inputs.pop();
@@ -85,7 +109,10 @@ impl Emitter<'_> {
                 }
             }
             &Op::Gather { axis, batch } => options = vec![("axis", axis as i64), ("batch", batch as i64)],
-            Op::Iota(count) => (builtin, inputs) = (Some(Builtin::Range), vec![self.int(0), self.scalar(*count)?, self.int(1)]),
+            Op::Iota(count) => {
+                (builtin, inputs) =
+                    (Some(Builtin::Range), vec![self.int(0), self.scalar(*count)?, self.int(1)])
+            }
             Op::Reduce(reduction, axes) => return self.reduce(value, *reduction, axes, inputs[0]),
             &Op::CumSum { axis, exclusive, reverse } => {
                 inputs.push(self.int(axis as i64));
@@ -99,14 +126,25 @@ impl Emitter<'_> {
                 inputs = vec![self.vector(&node.ty.shape)?, inputs[1], inputs[0], inputs[2]];
                 options = window_options(window);
             }
-            Op::Pool(_, kernel, window) => options = [window_options(window), vec![("kernel_h", kernel[0]), ("kernel_w", kernel[1])]].concat(),
+            Op::Pool(_, kernel, window) => {
+                options =
+                    [window_options(window), vec![("kernel_h", kernel[0]), ("kernel_w", kernel[1])]].concat()
+            }
             Op::Resize(sampling, size) => {
                 inputs.push(self.vector(size)?);
-                options = vec![("align_corners", sampling.align_corners.into()), ("half_pixel", sampling.half_pixel.into())];
+                options = vec![
+                    ("align_corners", sampling.align_corners.into()),
+                    ("half_pixel", sampling.half_pixel.into()),
+                ];
             }
             Op::DepthToSpace(block) | Op::SpaceToDepth(block) => options.push(("block", *block)),
             &Op::LocalResponseNorm { radius, bias, alpha, beta } => {
-                options = vec![("radius", radius), ("bias", bits(bias)), ("alpha", bits(alpha)), ("beta", bits(beta))];
+                options = vec![
+                    ("radius", radius),
+                    ("bias", bits(bias)),
+                    ("alpha", bits(alpha)),
+                    ("beta", bits(beta)),
+                ];
             }
             Op::Rfft => {
                 let shape = &self.function[node.inputs[0]].ty.shape;
@@ -117,13 +155,23 @@ impl Emitter<'_> {
                 builtin = Some(if uniform { Builtin::RandomUniform } else { Builtin::RandomStandardNormal });
                 inputs.push(self.vector(shape)?);
             }
-            Op::ReadVariable(name, _) => (builtin, inputs) = (Some(Builtin::ReadVariable), vec![variable_handle(&mut self.graph, name)]),
+            Op::ReadVariable(name, _) => {
+                (builtin, inputs) =
+                    (Some(Builtin::ReadVariable), vec![variable_handle(&mut self.graph, name)])
+            }
             Op::FakeQuant(grid) => return self.fake_quant(value, *grid, inputs[0]),
             Op::NonMaxSuppression(count) => return self.non_max_suppression(value, *count, &inputs),
-            Op::Bind(_) | Op::TopK(_) | Op::AssignVariable(_) | Op::Custom(..) => return self.without_one_result(value, inputs),
+            Op::Bind(_) | Op::TopK(_) | Op::AssignVariable(_) | Op::Custom(..) => {
+                return self.without_one_result(value, inputs);
+            }
             _ => {}
         }
-        self.emit(value, builtin.with_context(|| format!("LiteRT has no operator for {}", node.op.name()))?, &inputs, options)
+        self.emit(
+            value,
+            builtin.with_context(|| format!("LiteRT has no operator for {}", node.op.name()))?,
+            &inputs,
+            options,
+        )
     }
 
     fn without_one_result(&mut self, value: Value, mut inputs: Vec<usize>) -> Result<()> {
@@ -132,7 +180,10 @@ impl Emitter<'_> {
             Op::Bind(symbol) => self.bind(*symbol, inputs[0]),
             Op::TopK(k) => {
                 inputs.push(self.scalar(*k)?);
-                let outputs = self.results(value, &[(0, node.ty.clone()), (1, Type::new(DType::I32, node.ty.shape.clone()))]);
+                let outputs = self.results(
+                    value,
+                    &[(0, node.ty.clone()), (1, Type::new(DType::I32, node.ty.shape.clone()))],
+                );
                 self.push(Builtin::TopkV2, &inputs, &outputs, Vec::new());
             }
             Op::AssignVariable(name) => {
@@ -142,7 +193,11 @@ impl Emitter<'_> {
             Op::Custom(name, attributes, types) => {
                 let outputs = self.results(value, &types.iter().cloned().enumerate().collect::<Vec<_>>());
                 let (name, custom_options) = (name.to_string(), crate::flexbuffer::encode(attributes));
-                self.graph.operators.push(Operator { name, custom_options, ..Operator::new(Builtin::Custom, &inputs, &outputs) });
+                self.graph.operators.push(Operator {
+                    name,
+                    custom_options,
+                    ..Operator::new(Builtin::Custom, &inputs, &outputs)
+                });
             }
             _ => unreachable!("the other ops have one result"),
         }
@@ -155,13 +210,16 @@ impl Emitter<'_> {
 
     fn bind(&mut self, symbol: Dim, scalar: usize) {
         let shape = self.ints([1]);
-        let vector = self.temporary(Builtin::Reshape, &[scalar, shape], &vector_type(DType::I32, 1), Vec::new());
+        let vector =
+            self.temporary(Builtin::Reshape, &[scalar, shape], &vector_type(DType::I32, 1), Vec::new());
         self.sizes.bind(symbol, vector);
     }
 
     fn reshape(&mut self, value: Value, x: usize, shape: &[Dim]) -> Result<()> {
         let source = &self.function[self.function[value].inputs[0]].ty.shape;
-        let inserts = |&axis: &usize| shape[axis] == Dim::ONE && [&shape[..axis], &shape[axis + 1..]].concat() == *source;
+        let inserts = |&axis: &usize| {
+            shape[axis] == Dim::ONE && [&shape[..axis], &shape[axis + 1..]].concat() == *source
+        };
         // With several dynamic axes, `RESHAPE` would need its shape computed.
         let is_dynamic = shape.iter().filter(|dim| dim.known().is_none()).count() > 1;
         let (builtin, operand) = match (0..shape.len()).find(inserts).filter(|_| is_dynamic) {
@@ -177,18 +235,27 @@ impl Emitter<'_> {
         let inputs = [x, self.ints(axes.iter().map(|&axis| axis as i64))];
         let squeezer = self.squeezer(value, axes);
         if !matches!(reduction, Reduction::ArgMax | Reduction::ArgMin) {
-            return self.emit(squeezer.unwrap_or(value), builtin, &inputs, vec![("keep_dims", squeezer.is_none().into())]);
+            return self.emit(
+                squeezer.unwrap_or(value),
+                builtin,
+                &inputs,
+                vec![("keep_dims", squeezer.is_none().into())],
+            );
         }
         let output_type = |dtype| vec![("output_type", type_code(dtype).into())];
         if let Some(squeezed) = squeezer {
-            let last = self.sole_user(squeezed).filter(|&user| self.function[user].op == Op::Cast(DType::I64)).unwrap_or(squeezed);
+            let last = self
+                .sole_user(squeezed)
+                .filter(|&user| self.function[user].op == Op::Cast(DType::I64))
+                .unwrap_or(squeezed);
             self.emit(last, builtin, &inputs, output_type(self.function[last].ty.dtype))?;
             self.tensors.insert(squeezed, self.tensors[&last]);
             return Ok(());
         }
         let mut squeezed = node.ty.clone();
         squeezed.shape.remove(axes[0]);
-        let inputs = [self.temporary(builtin, &inputs, &squeezed, output_type(DType::I32)), self.int(axes[0] as i64)];
+        let inputs =
+            [self.temporary(builtin, &inputs, &squeezed, output_type(DType::I32)), self.int(axes[0] as i64)];
         self.emit(value, Builtin::ExpandDims, &inputs, Vec::new())
     }
 
@@ -205,25 +272,41 @@ impl Emitter<'_> {
         };
         inputs[1] = if let Op::Const(data) = &filter.op {
             let shape = permute(&data.shape, &order);
-            let transpose = move |data: &[Tensor]| compute(&Op::Transpose(order.clone()), data).expect("the order fits the filter");
+            let transpose = move |data: &[Tensor]| {
+                compute(&Op::Transpose(order.clone()), data).expect("the order fits the filter")
+            };
             self.constant(Tensor::deferred(data.dtype, shape, vec![data.clone()], transpose))
         } else {
             let operands = [inputs[1], self.ints(order.iter().map(|&axis| axis as i64))];
-            self.temporary(Builtin::Transpose, &operands, &Type::new(filter.ty.dtype, permute(&filter.ty.shape, &order)), Vec::new())
+            self.temporary(
+                Builtin::Transpose,
+                &operands,
+                &Type::new(filter.ty.dtype, permute(&filter.ty.shape, &order)),
+                Vec::new(),
+            )
         };
         self.emit(value, builtin, &inputs, options)
     }
 
     fn fake_quant(&mut self, value: Value, grid: Grid, x: usize) -> Result<()> {
-        let quantization = Some(Quantization { scales: vec![grid.scale.get()], zero_points: vec![-128 - grid.low], axis: 0 });
-        let narrow = self.graph.add_tensor(TensorInfo { dtype: DType::I8, quantization, ..declare("", &self.function[value].ty) });
+        let quantization = Some(Quantization {
+            scales: vec![grid.scale.get()],
+            zero_points: vec![-128 - grid.low],
+            axis: 0,
+        });
+        let narrow = self.graph.add_tensor(TensorInfo {
+            dtype: DType::I8,
+            quantization,
+            ..declare("", &self.function[value].ty)
+        });
         self.push(Builtin::Quantize, &[x], &[narrow], Vec::new());
         self.emit(value, Builtin::Dequantize, &[narrow], Vec::new())
     }
 
     /// LiteRT pads the indices to the limit, and gives their count beside them.
     fn non_max_suppression(&mut self, value: Value, count: Dim, inputs: &[usize]) -> Result<()> {
-        let outputs = [vec![Dim::fresh()], Vec::new()].map(|shape| self.graph.add_tensor(declare("", &Type::new(DType::I32, shape))));
+        let outputs = [vec![Dim::fresh()], Vec::new()]
+            .map(|shape| self.graph.add_tensor(declare("", &Type::new(DType::I32, shape))));
         self.push(Builtin::NonMaxSuppressionV4, inputs, &outputs, Vec::new());
         self.bind(count, outputs[1]);
         let inputs = [outputs[0], self.ints([0]), self.vector(&[count])?, self.ints([1])];

@@ -54,9 +54,19 @@ impl Emitter<'_> {
         }
         let ty = vector_type(DType::I32, dims.len());
         let tensor = if let Some(&source) = self.sizes.shapes.get(dims) {
-            self.temporary(Builtin::Shape, &[source], &ty, vec![("output_type", type_code(DType::I32).into())])
+            self.temporary(
+                Builtin::Shape,
+                &[source],
+                &ty,
+                vec![("output_type", type_code(DType::I32).into())],
+            )
         } else if let Some((shape, axis)) = self.run_of_axes(dims) {
-            let inputs = [self.vector(&shape)?, self.ints([axis as i64]), self.ints([(axis + dims.len()) as i64]), self.ints([1])];
+            let inputs = [
+                self.vector(&shape)?,
+                self.ints([axis as i64]),
+                self.ints([(axis + dims.len()) as i64]),
+                self.ints([1]),
+            ];
             self.temporary(Builtin::StridedSlice, &inputs, &ty, Vec::new())
         } else if let [dim] = dims {
             self.formula(*dim)?
@@ -98,7 +108,10 @@ impl Emitter<'_> {
         let flat = vector_type(ty.dtype, dims.len());
         let mut tensor;
         if dims.iter().any(|dim| dim.known().is_some_and(|n| i32::try_from(n).is_err())) {
-            let parts = dims.chunks(1).map(|dim| self.symbolic_tensor(&vector_type(ty.dtype, 1), dim)).collect::<Result<Vec<_>>>()?;
+            let parts = dims
+                .chunks(1)
+                .map(|dim| self.symbolic_tensor(&vector_type(ty.dtype, 1), dim))
+                .collect::<Result<Vec<_>>>()?;
             tensor = self.temporary(Builtin::Concatenation, &parts, &flat, Vec::new());
         } else {
             tensor = self.vector(dims)?;

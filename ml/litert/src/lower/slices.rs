@@ -11,23 +11,32 @@ impl Emitter<'_> {
         let (x, shape) = (self.tensor(source)?, &self.function[source].ty.shape);
         let cut: Vec<_> = (0..spans.len()).filter(|&axis| !spans[axis].is_all(shape[axis])).collect();
         if let [axis] = cut[..] {
-            if spans[axis].step == -1 && spans[axis].size == shape[axis] && Builtin::ReverseV2.accepts(self.function[source].ty.dtype) {
+            if spans[axis].step == -1
+                && spans[axis].size == shape[axis]
+                && Builtin::ReverseV2.accepts(self.function[source].ty.dtype)
+            {
                 let axes = self.ints([axis as i64]);
                 return self.emit(value, Builtin::ReverseV2, &[x, axes], Vec::new());
             }
-            if let Some(pieces) = self.partition(source, axis).filter(|pieces| pieces.iter().any(|piece| piece.2 == value)) {
+            if let Some(pieces) =
+                self.partition(source, axis).filter(|pieces| pieces.iter().any(|piece| piece.2 == value))
+            {
                 self.split(x, axis, &pieces);
                 return Ok(());
             }
         }
         let bounds = |bound: fn(&Span) -> Option<Dim>| {
-            let given: Vec<_> = (0..spans.len()).map(|axis| bound(&spans[axis]).filter(|_| cut.contains(&axis))).collect();
-            let mask = given.iter().enumerate().map(|(axis, bound)| i64::from(bound.is_none()) << axis).sum::<i64>();
+            let given: Vec<_> =
+                (0..spans.len()).map(|axis| bound(&spans[axis]).filter(|_| cut.contains(&axis))).collect();
+            let mask =
+                given.iter().enumerate().map(|(axis, bound)| i64::from(bound.is_none()) << axis).sum::<i64>();
             (given.into_iter().map(|bound| bound.unwrap_or(Dim::ZERO)).collect::<Vec<_>>(), mask)
         };
         let ((begin, begin_mask), (end, end_mask)) = (bounds(|span| span.start), bounds(|span| span.end));
-        let inputs = [x, self.vector(&begin)?, self.vector(&end)?, self.ints(spans.iter().map(|span| span.step))];
-        let units: Vec<_> = cut.into_iter().filter(|&axis| spans[axis].size == Dim::ONE && spans[axis].step == 1).collect();
+        let inputs =
+            [x, self.vector(&begin)?, self.vector(&end)?, self.ints(spans.iter().map(|span| span.step))];
+        let units: Vec<_> =
+            cut.into_iter().filter(|&axis| spans[axis].size == Dim::ONE && spans[axis].step == 1).collect();
         let squeezer = self.squeezer(value, &units);
         let shrink_mask = squeezer.map_or(0, |_| units.iter().map(|axis| 1 << axis).sum());
         let options = vec![("begin_mask", begin_mask), ("end_mask", end_mask), ("shrink_mask", shrink_mask)];
@@ -40,9 +49,11 @@ impl Emitter<'_> {
         let length = ty.shape[axis].known().filter(|_| Builtin::Split.accepts(ty.dtype))?;
         let piece = |&user: &Value| {
             let Op::Slice(spans) = &self.function[user].op else { return None };
-            let others_whole = (0..spans.len()).all(|other| other == axis || spans[other].is_all(ty.shape[other]));
+            let others_whole =
+                (0..spans.len()).all(|other| other == axis || spans[other].is_all(ty.shape[other]));
             let (start, size) = (spans[axis].bounds(length.into()).0.known()?, spans[axis].size.known()?);
-            (others_whole && spans[axis].step == 1 && size > 0 && !self.tensors.contains_key(&user)).then_some((start, size, user))
+            (others_whole && spans[axis].step == 1 && size > 0 && !self.tensors.contains_key(&user))
+                .then_some((start, size, user))
         };
         let mut pieces: Vec<_> = self.users[&source].iter().filter_map(piece).collect();
         pieces.sort();
@@ -74,15 +85,25 @@ impl Emitter<'_> {
         let mut part_shape = node.ty.shape.clone();
         part_shape.remove(axis);
         let unstacked = |&input: &Value| match (&self.function[input].op, &self.function[input].inputs[..]) {
-            (Op::Reshape(shape), &[part]) if shape[axis] == Dim::ONE && self.function[part].ty.shape == part_shape => {
+            (Op::Reshape(shape), &[part])
+                if shape[axis] == Dim::ONE && self.function[part].ty.shape == part_shape =>
+            {
                 // A part that was absorbed into its producer has no tensor of that shape.
-                self.tensors.get(&part).copied().filter(|&tensor| self.graph.tensors[tensor].shape.len() == part_shape.len())
+                self.tensors
+                    .get(&part)
+                    .copied()
+                    .filter(|&tensor| self.graph.tensors[tensor].shape.len() == part_shape.len())
             }
             _ => None,
         };
         let parts: Option<Vec<_>> = node.inputs.iter().map(unstacked).collect();
         if let Some(parts) = parts.filter(|_| Builtin::Pack.accepts(node.ty.dtype)) {
-            return self.emit(value, Builtin::Pack, &parts, vec![("count", parts.len() as i64), ("axis", axis as i64)]);
+            return self.emit(
+                value,
+                Builtin::Pack,
+                &parts,
+                vec![("count", parts.len() as i64), ("axis", axis as i64)],
+            );
         }
         let inputs = self.operands(&node.inputs)?;
         self.emit(value, Builtin::Concatenation, &inputs, vec![("axis", axis as i64)])

@@ -30,9 +30,14 @@ fn scaling(builtin: Builtin) -> Option<Scaling> {
     use Builtin::*;
     Some(match builtin {
         Conv2d | DepthwiseConv2d | FullyConnected | TransposeConv | BatchMatmul => Scaling::Own,
-        Add | Sub | Mul | Mean | Sum | Relu | Relu6 | LeakyRelu | Prelu | HardSwish | Gelu | Elu => Scaling::Own,
-        Reshape | ExpandDims | Transpose | StridedSlice | Gather | Pad | MirrorPad | SplitV | Unpack | ReduceMax => Scaling::Inherited(0),
-        MaxPool2d | AveragePool2d | ResizeBilinear | ResizeNearestNeighbor | DepthToSpace | SpaceToDepth => Scaling::Inherited(0),
+        Add | Sub | Mul | Mean | Sum | Relu | Relu6 | LeakyRelu | Prelu | HardSwish | Gelu | Elu => {
+            Scaling::Own
+        }
+        Reshape | ExpandDims | Transpose | StridedSlice | Gather | Pad | MirrorPad | SplitV | Unpack
+        | ReduceMax => Scaling::Inherited(0),
+        MaxPool2d | AveragePool2d | ResizeBilinear | ResizeNearestNeighbor | DepthToSpace | SpaceToDepth => {
+            Scaling::Inherited(0)
+        }
         Split => Scaling::Inherited(1),
         Concatenation | Pack | Maximum | Minimum => Scaling::Shared,
         Logistic | Softmax => Scaling::Fixed(1.0 / 256.0, -128),
@@ -66,7 +71,10 @@ pub fn to_int8(program: &mut Program, statistics: &Statistics) -> Result<()> {
         }
         shrink_weights(graph);
     }
-    ensure!(quantized > 0 || !statistics.0.is_empty(), "the graph holds no quantisation ranges; give samples with --calibration");
+    ensure!(
+        quantized > 0 || !statistics.0.is_empty(),
+        "the graph holds no quantisation ranges; give samples with --calibration"
+    );
     program.prune();
     Ok(())
 }
@@ -74,12 +82,19 @@ pub fn to_int8(program: &mut Program, statistics: &Statistics) -> Result<()> {
 /// Chooses the grid of each float tensor that can have one.
 fn plan(graph: &Subgraph, index: usize, statistics: &Statistics) -> Vec<Option<Quantization>> {
     let grid = |(tensor, info): (usize, &TensorInfo)| match float_data(info) {
-        Some(data) => covering(data.f32s().iter().fold((0.0, 0.0), |(low, high), &x| (x.min(low), x.max(high)))),
+        Some(data) => {
+            covering(data.f32s().iter().fold((0.0, 0.0), |(low, high), &x| (x.min(low), x.max(high))))
+        }
         None => covering(statistics.0.get(&(index, tensor))?.range),
     };
     let mut grids: Vec<_> = graph.tensors.iter().enumerate().map(grid).collect();
     let mut uses = vec![0; grids.len()];
-    graph.operators.iter().flat_map(|operator| &operator.inputs).chain(&graph.outputs).for_each(|&tensor| uses[tensor] += 1);
+    graph
+        .operators
+        .iter()
+        .flat_map(|operator| &operator.inputs)
+        .chain(&graph.outputs)
+        .for_each(|&tensor| uses[tensor] += 1);
     // An operand that has no other use is produced on its consumer's grid, which saves converting it.
     for operator in graph.operators.iter().rev() {
         let wanted = match operator.builtin {
@@ -87,7 +102,11 @@ fn plan(graph: &Subgraph, index: usize, statistics: &Statistics) -> Vec<Option<Q
             Builtin::Concatenation | Builtin::Pack => grids[operator.outputs[0]].clone(),
             _ => continue,
         };
-        operator.inputs.iter().filter(|&&tensor| uses[tensor] == 1).for_each(|&tensor| grids[tensor] = wanted.clone().or(grids[tensor].take()));
+        operator
+            .inputs
+            .iter()
+            .filter(|&&tensor| uses[tensor] == 1)
+            .for_each(|&tensor| grids[tensor] = wanted.clone().or(grids[tensor].take()));
     }
     grids
 }
@@ -107,9 +126,15 @@ impl Pass<'_> {
         match (operator.builtin, operator.inputs.first().and_then(|input| self.twins.get(input))) {
             (Builtin::Quantize | Builtin::Shape, Some(&twin)) => operator.inputs[0] = twin,
             (Builtin::Dequantize, _) => {
-                let producer = self.graph.operators.last().filter(|last| last.builtin == Builtin::Quantize && last.outputs == operator.inputs);
+                let producer = self
+                    .graph
+                    .operators
+                    .last()
+                    .filter(|last| last.builtin == Builtin::Quantize && last.outputs == operator.inputs);
                 let grid = |tensor: usize| &self.graph.tensors[tensor].quantization;
-                let same = producer.map(|last| last.inputs[0]).filter(|&source| grid(source) == grid(operator.inputs[0]));
+                let same = producer
+                    .map(|last| last.inputs[0])
+                    .filter(|&source| grid(source) == grid(operator.inputs[0]));
                 operator.inputs[0] = same.unwrap_or(operator.inputs[0]);
                 self.twins.insert(operator.outputs[0], operator.inputs[0]);
             }
@@ -119,26 +144,43 @@ impl Pass<'_> {
     }
 
     fn grid(&self, tensor: usize) -> Option<Quantization> {
-        self.twins.get(&tensor).map_or(&self.grids[tensor], |&twin| &self.graph.tensors[twin].quantization).clone()
+        self.twins
+            .get(&tensor)
+            .map_or(&self.grids[tensor], |&twin| &self.graph.tensors[twin].quantization)
+            .clone()
     }
 
     fn add_twin(&mut self, tensor: usize, grid: &Quantization) -> usize {
-        let info = TensorInfo { dtype: DType::I8, quantization: Some(grid.clone()), ..self.graph.tensors[tensor].clone() };
+        let info = TensorInfo {
+            dtype: DType::I8,
+            quantization: Some(grid.clone()),
+            ..self.graph.tensors[tensor].clone()
+        };
         self.graph.add_tensor(info)
     }
 
     /// A tensor's value as int8 on the given grid.
     fn on_grid(&mut self, tensor: usize, grid: &Quantization) -> usize {
         let existing = self.twins.get(&tensor).copied();
-        if let Some(twin) = existing.filter(|&twin| self.graph.tensors[twin].quantization.as_ref() == Some(grid)) {
+        if let Some(twin) =
+            existing.filter(|&twin| self.graph.tensors[twin].quantization.as_ref() == Some(grid))
+        {
             return twin;
         }
         let twin = self.add_twin(tensor, grid);
         if let Some(data) = self.graph.tensors[tensor].data.clone() {
-            let stored = data.f32s().iter().map(|x| ((x / grid.scales[0]).round() + grid.zero_points[0] as f32) as i8).collect();
+            let stored = data
+                .f32s()
+                .iter()
+                .map(|x| ((x / grid.scales[0]).round() + grid.zero_points[0] as f32) as i8)
+                .collect();
             self.graph.tensors[twin].data = Some(Tensor::from_vec(DType::I8, data.shape, stored));
         } else {
-            self.graph.operators.push(Operator::new(Builtin::Quantize, &[existing.unwrap_or(tensor)], &[twin]));
+            self.graph.operators.push(Operator::new(
+                Builtin::Quantize,
+                &[existing.unwrap_or(tensor)],
+                &[twin],
+            ));
             self.twins.entry(tensor).or_insert(twin);
         }
         twin
@@ -153,22 +195,32 @@ impl Pass<'_> {
             Scaling::Own | Scaling::Shared => self.grid(output)?,
             Scaling::Fixed(scale, zero_point) => per_tensor(scale, zero_point),
             // Moving floats is no reason to round them, but a table is worth shrinking.
-            Scaling::Inherited(index) => Some(operator.inputs[index]).filter(|input| self.twins.contains_key(input) || info(*input).data.is_some()).and_then(|input| self.grid(input))?,
+            Scaling::Inherited(index) => Some(operator.inputs[index])
+                .filter(|input| self.twins.contains_key(input) || info(*input).data.is_some())
+                .and_then(|input| self.grid(input))?,
         };
         let mut twin = operator.clone();
         if let Some(axis) = channel_axis(operator.builtin) {
             self.layer(&mut twin, axis)?;
         } else {
-            let floats = operator.inputs.iter().enumerate().filter(|&(_, &tensor)| info(tensor).dtype == DType::F32);
-            let wanted = |tensor| self.grid(tensor).map(|own| if matches!(scaling, Scaling::Shared) { grid.clone() } else { own });
-            for (index, grid) in floats.map(|(index, &tensor)| Some((index, wanted(tensor)?))).collect::<Option<Vec<_>>>()? {
+            let floats =
+                operator.inputs.iter().enumerate().filter(|&(_, &tensor)| info(tensor).dtype == DType::F32);
+            let wanted = |tensor| {
+                self.grid(tensor)
+                    .map(|own| if matches!(scaling, Scaling::Shared) { grid.clone() } else { own })
+            };
+            for (index, grid) in
+                floats.map(|(index, &tensor)| Some((index, wanted(tensor)?))).collect::<Option<Vec<_>>>()?
+            {
                 twin.inputs[index] = self.on_grid(operator.inputs[index], &grid);
             }
         }
         twin.outputs = operator.outputs.iter().map(|&tensor| self.add_twin(tensor, &grid)).collect();
         let pairs: Vec<_> = operator.outputs.iter().copied().zip(twin.outputs.clone()).collect();
         self.graph.operators.push(twin);
-        self.graph.operators.extend(pairs.iter().map(|&(wide, narrow)| Operator::new(Builtin::Dequantize, &[narrow], &[wide])));
+        self.graph.operators.extend(
+            pairs.iter().map(|&(wide, narrow)| Operator::new(Builtin::Dequantize, &[narrow], &[wide])),
+        );
         self.twins.extend(pairs);
         Some(())
     }
@@ -178,13 +230,19 @@ impl Pass<'_> {
         /// Leaves half of the accumulator's range to the products.
         const MAX_BIAS: f32 = (1 << 30) as f32;
         let (input, bias) = if operator.builtin == Builtin::TransposeConv { (2, 3) } else { (0, 2) };
-        let constant = |index: usize| float_data(&self.graph.tensors[operator.inputs[index]]).map(Tensor::computed).filter(is_finite);
-        let (weights, offsets, grid) = (constant(1)?, constant(bias)?.f32s(), self.grid(operator.inputs[input])?);
+        let constant = |index: usize| {
+            float_data(&self.graph.tensors[operator.inputs[index]]).map(Tensor::computed).filter(is_finite)
+        };
+        let (weights, offsets, grid) =
+            (constant(1)?, constant(bias)?.f32s(), self.grid(operator.inputs[input])?);
         let floors: Vec<_> = offsets.iter().map(|offset| offset.abs() / MAX_BIAS / grid.scales[0]).collect();
         let rounded = symmetric(&weights, Some(axis), &floors);
         let drift = self.drift(operator, &weights, &rounded, axis);
-        let scales: Vec<_> = rounded.quantization.as_ref()?.scales.iter().map(|scale| scale * grid.scales[0]).collect();
-        let stored = (0..scales.len()).map(|channel| ((f64::from(offsets[channel]) - drift[channel]) / f64::from(scales[channel])).round() as i64);
+        let scales: Vec<_> =
+            rounded.quantization.as_ref()?.scales.iter().map(|scale| scale * grid.scales[0]).collect();
+        let stored = (0..scales.len()).map(|channel| {
+            ((f64::from(offsets[channel]) - drift[channel]) / f64::from(scales[channel])).round() as i64
+        });
         let corrected = TensorInfo::constant("", Tensor::i32s(stored));
         let quantization = Some(Quantization { zero_points: vec![0; scales.len()], scales, axis: 0 });
         operator.inputs[input] = self.on_grid(operator.inputs[input], &grid);
@@ -197,12 +255,20 @@ impl Pass<'_> {
     fn drift(&self, operator: &Operator, weights: &Tensor, rounded: &TensorInfo, axis: usize) -> Vec<f64> {
         let (channels, depth) = (weights.shape[axis], weights.shape[weights.shape.len() - 1]);
         let mut drift = vec![0.0; channels];
-        let seen = self.statistics.0.get(&(self.index, operator.inputs[0])).filter(|seen| seen.sums.len() == depth && operator.builtin != Builtin::TransposeConv);
+        let seen = self
+            .statistics
+            .0
+            .get(&(self.index, operator.inputs[0]))
+            .filter(|seen| seen.sums.len() == depth && operator.builtin != Builtin::TransposeConv);
         if let (Some(seen), Some(data), Some(grid)) = (seen, &rounded.data, &rounded.quantization) {
             let block: usize = weights.shape[axis + 1..].iter().product();
-            for (at, (&weight, &stored)) in weights.f32s().iter().zip(data.elements::<i8>().iter()).enumerate() {
+            for (at, (&weight, &stored)) in
+                weights.f32s().iter().zip(data.elements::<i8>().iter()).enumerate()
+            {
                 let channel = at / block % channels;
-                drift[channel] += f64::from(f32::from(stored) * grid.scales[channel] - weight) * seen.sums[at % depth] / seen.rows as f64;
+                drift[channel] += f64::from(f32::from(stored) * grid.scales[channel] - weight)
+                    * seen.sums[at % depth]
+                    / seen.rows as f64;
             }
         }
         drift

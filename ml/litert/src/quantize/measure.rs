@@ -19,7 +19,12 @@ pub fn run(program: &Program, sample: &Sample) -> Result<Vec<Option<Tensor>>> {
     let lifted = lift(program, signature, &sample.inputs.iter().map(Tensor::ty).collect::<Vec<_>>())?;
     let mut run = Run::new(&lifted.function, &sample.inputs, &mut initial_variables(program))?;
     let tensors = &program.subgraphs[signature.subgraph].tensors;
-    Ok(lifted.values.iter().zip(tensors).map(|(value, info)| run.value(value.filter(|_| info.data.is_none())?)).collect())
+    Ok(lifted
+        .values
+        .iter()
+        .zip(tensors)
+        .map(|(value, info)| run.value(value.filter(|_| info.data.is_none())?))
+        .collect())
 }
 
 /// What calibration saw of one tensor.
@@ -41,8 +46,12 @@ impl Statistics {
     pub fn observe(&mut self, program: &Program, sample: &Sample) -> Result<()> {
         let subgraph = program.signatures[sample.signature].subgraph;
         for (index, value) in run(program, sample)?.iter().enumerate() {
-            let Some(value) = value.as_ref().filter(|value| value.dtype == DType::F32 && value.count() > 0) else { continue };
-            let (seen, width) = (self.0.entry((subgraph, index)).or_default(), value.shape.last().map_or(1, |&size| size));
+            let Some(value) = value.as_ref().filter(|value| value.dtype == DType::F32 && value.count() > 0)
+            else {
+                continue;
+            };
+            let (seen, width) =
+                (self.0.entry((subgraph, index)).or_default(), value.shape.last().map_or(1, |&size| size));
             seen.sums.resize(width, 0.0);
             for row in value.f32s().chunks(width) {
                 seen.range = row.iter().fold(seen.range, |(low, high), &x| (low.min(x), high.max(x)));
@@ -68,9 +77,12 @@ pub struct Loss {
 pub fn losses(float: &Program, quantized: &Program, sample: &Sample) -> Result<Vec<Loss>> {
     /// What one rounding to 8 bits leaves at best, which exact inputs are counted as.
     const CEILING: f64 = 50.0;
-    let [reference, graph] = [float, quantized].map(|program| &program.subgraphs[program.signatures[sample.signature].subgraph]);
+    let [reference, graph] =
+        [float, quantized].map(|program| &program.subgraphs[program.signatures[sample.signature].subgraph]);
     let named = reference.tensors.iter().zip(run(float, sample)?).filter(|(info, _)| !info.name.is_empty());
-    let expected: HashMap<_, _> = named.filter_map(|(info, value)| Some((&info.name, value.filter(|value| value.dtype == DType::F32)?))).collect();
+    let expected: HashMap<_, _> = named
+        .filter_map(|(info, value)| Some((&info.name, value.filter(|value| value.dtype == DType::F32)?)))
+        .collect();
     let values = run(quantized, sample)?;
     let mut ratios = vec![f64::INFINITY; graph.tensors.len()];
     let mut losses = Vec::new();
@@ -81,7 +93,13 @@ pub fn losses(float: &Program, quantized: &Program, sample: &Sample) -> Result<V
             let pair = expected.get(name).zip(values[tensor].as_ref()).filter(|(a, b)| a.shape == b.shape);
             ratios[tensor] = pair.map_or(before, |(a, b)| signal_to_noise(&a.f32s(), &b.f32s()));
             let (after, is_output) = (ratios[tensor], graph.outputs.contains(&tensor));
-            losses.extend(pair.map(|_| Loss { name: name.clone(), operator: operator.kind(), before, after, is_output }));
+            losses.extend(pair.map(|_| Loss {
+                name: name.clone(),
+                operator: operator.kind(),
+                before,
+                after,
+                is_output,
+            }));
         }
     }
     let best = losses.iter().map(|loss| loss.after).filter(|ratio| ratio.is_finite()).fold(CEILING, f64::max);

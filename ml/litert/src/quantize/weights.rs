@@ -18,7 +18,9 @@ pub fn to_float16(program: &mut Program) {
     for graph in &mut program.subgraphs {
         let mut widenings = Vec::new();
         for index in 0..graph.tensors.len() {
-            let fits = |data: &&Tensor| data.count() >= MIN_FLOAT16_ELEMENTS && data.f32s().iter().all(|x| x.abs() <= MAX_FLOAT16);
+            let fits = |data: &&Tensor| {
+                data.count() >= MIN_FLOAT16_ELEMENTS && data.f32s().iter().all(|x| x.abs() <= MAX_FLOAT16)
+            };
             let Some(data) = float_data(&graph.tensors[index]).filter(fits).cloned() else { continue };
             let narrow = Tensor::deferred(DType::F16, data.shape.clone(), vec![data], |data| {
                 Tensor::from_floats(DType::F16, Vec::new(), data[0].f32s().iter().map(|&x| x.into()))
@@ -48,15 +50,23 @@ pub(super) fn shrink_weights(graph: &mut Subgraph) {
             _ => (usize::MAX, None),
         };
         let weights = operator.inputs.get(operand).and_then(|&tensor| float_data(&graph.tensors[tensor]));
-        let Some(data) = weights.filter(|data| data.count() >= MIN_DYNAMIC_ELEMENTS && is_finite(data)).cloned() else {
+        let Some(data) =
+            weights.filter(|data| data.count() >= MIN_DYNAMIC_ELEMENTS && is_finite(data)).cloned()
+        else {
             graph.operators.push(operator);
             continue;
         };
-        let stored = *rounded.entry((operator.inputs[operand], axis)).or_insert_with(|| graph.add_tensor(symmetric(&data, axis, &[])));
+        let stored = *rounded
+            .entry((operator.inputs[operand], axis))
+            .or_insert_with(|| graph.add_tensor(symmetric(&data, axis, &[])));
         operator.inputs[operand] = stored;
         if operator.builtin == Builtin::Gather {
             let (wide, quantization) = (operator.outputs[0], graph.tensors[stored].quantization.clone());
-            operator.outputs[0] = graph.add_tensor(TensorInfo { dtype: DType::I8, quantization, ..graph.tensors[wide].clone() });
+            operator.outputs[0] = graph.add_tensor(TensorInfo {
+                dtype: DType::I8,
+                quantization,
+                ..graph.tensors[wide].clone()
+            });
             let widening = Operator::new(Builtin::Dequantize, &operator.outputs, &[wide]);
             graph.operators.extend([operator, widening]);
         } else {
@@ -81,15 +91,20 @@ pub(super) fn channel_axis(builtin: Builtin) -> Option<usize> {
 
 /// Rounds to -127..=127, with a scale for each position of `axis` that is at least the given floor.
 pub(super) fn symmetric(data: &Tensor, axis: Option<usize>, floors: &[f32]) -> TensorInfo {
-    let (channels, block) = axis.map_or((1, data.count()), |axis| (data.shape[axis], data.shape[axis + 1..].iter().product()));
+    let (channels, block) =
+        axis.map_or((1, data.count()), |axis| (data.shape[axis], data.shape[axis + 1..].iter().product()));
     let values = data.f32s();
     let runs = || values.chunks(block.max(1)).zip((0..channels).cycle());
-    let mut scales: Vec<f32> = (0..channels).map(|channel| floors.get(channel).map_or(0.0, |&floor| floor).max(1e-12)).collect();
+    let mut scales: Vec<f32> =
+        (0..channels).map(|channel| floors.get(channel).map_or(0.0, |&floor| floor).max(1e-12)).collect();
     for (run, channel) in runs() {
         scales[channel] = scales[channel].max(run.iter().fold(0.0, |peak, x| x.abs().max(peak)) / 127.0);
     }
     let mut stored = Vec::with_capacity(values.len());
     runs().for_each(|(run, channel)| stored.extend(run.iter().map(|x| (x / scales[channel]).round() as i8)));
     let quantization = Some(Quantization { scales, zero_points: vec![0; channels], axis: axis.unwrap_or(0) });
-    TensorInfo { quantization, ..TensorInfo::constant("", Tensor::from_vec(DType::I8, data.shape.clone(), stored)) }
+    TensorInfo {
+        quantization,
+        ..TensorInfo::constant("", Tensor::from_vec(DType::I8, data.shape.clone(), stored))
+    }
 }

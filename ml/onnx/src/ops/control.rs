@@ -6,10 +6,13 @@ use crate::call::Call;
 use anyhow::{Result, ensure};
 use gust_ml_graph::{Binary, Builder, DType, Dim, LoopPart, Value};
 
-pub(super) const OPS: Table = &[("If", Many(conditional)), ("Loop", Many(general_loop)), ("Scan", Many(scan))];
+pub(super) const OPS: Table =
+    &[("If", Many(conditional)), ("Loop", Many(general_loop)), ("Scan", Many(scan))];
 
 fn conditional(n: &Call) -> Result<Vec<Value>> {
-    n.b.conditional(n.x()?, &mut |taken| n.scope.subgraph(n.graph(if taken { "then_branch" } else { "else_branch" })?, &[]))
+    n.b.conditional(n.x()?, &mut |taken| {
+        n.scope.subgraph(n.graph(if taken { "then_branch" } else { "else_branch" })?, &[])
+    })
 }
 
 /// A step takes its index and the state, and gives the next state followed by the rows to collect.
@@ -22,7 +25,13 @@ pub(super) fn repeat(b: &Builder, count: Dim, state: &[Value], step: Step) -> Re
 }
 
 /// The loop behind all three. Without a count, the stacks of rows grow as it goes.
-fn collect(b: &Builder, count: Option<Dim>, state: &[Value], step: Step, goes_on: &dyn Fn(Value, &[Value]) -> Result<Value>) -> Result<Vec<Value>> {
+fn collect(
+    b: &Builder,
+    count: Option<Dim>,
+    state: &[Value],
+    step: Step,
+    goes_on: &dyn Fn(Value, &[Value]) -> Result<Value>,
+) -> Result<Vec<Value>> {
     let start = b.scalar(DType::I32, 0.0);
     let first = b.region(|| step(start, state))?.results;
     ensure!(first.len() >= state.len(), "the body has too few outputs");
@@ -37,7 +46,11 @@ fn collect(b: &Builder, count: Option<Dim>, state: &[Value], step: Step, goes_on
         }
         let mut next = step(index, current)?;
         for (row, &stack) in next.iter_mut().skip(state.len()).zip(stacks) {
-            *row = if count.is_some() { b.set_row(stack, index, *row)? } else { b.concat(&[stack, b.unsqueeze(*row, &[0])?], 0)? };
+            *row = if count.is_some() {
+                b.set_row(stack, index, *row)?
+            } else {
+                b.concat(&[stack, b.unsqueeze(*row, &[0])?], 0)?
+            };
         }
         Ok([vec![b.add(index, 1.0)?], next].concat())
     })?;
@@ -62,19 +75,30 @@ fn general_loop(n: &Call) -> Result<Vec<Value>> {
 }
 
 fn scan(n: &Call) -> Result<Vec<Value>> {
-    let (b, body, inputs, scanned) = (n.b, n.graph("body")?, n.all(), n.required("num_scan_inputs")?.int as usize);
-    ensure!(n.opset() >= 9 && (1..=inputs.len()).contains(&scanned), "it needs opset 9 or later, and something to scan");
+    let (b, body, inputs, scanned) =
+        (n.b, n.graph("body")?, n.all(), n.required("num_scan_inputs")?.int as usize);
+    ensure!(
+        n.opset() >= 9 && (1..=inputs.len()).contains(&scanned),
+        "it needs opset 9 or later, and something to scan"
+    );
     let (state, sequences) = inputs.split_at(inputs.len() - scanned);
     let setting = |name, index: usize| n.ints(name).and_then(|list| list.get(index).copied()).unwrap_or(0);
     let directed = |name, index, x| if setting(name, index) != 0 { b.reverse(x, 0) } else { Ok(x) };
-    let prepare = |(index, &x): (usize, &Value)| directed("scan_input_directions", index, b.move_axis(x, setting("scan_input_axes", index), 0)?);
+    let prepare = |(index, &x): (usize, &Value)| {
+        directed("scan_input_directions", index, b.move_axis(x, setting("scan_input_axes", index), 0)?)
+    };
     let sequences = sequences.iter().enumerate().map(prepare).collect::<Result<Vec<_>>>()?;
     let mut results = repeat(b, b.size(sequences[0], 0)?, state, &|index, state| {
-        let rows = sequences.iter().map(|&sequence| b.gather(sequence, index, 0)).collect::<Result<Vec<_>>>()?;
+        let rows =
+            sequences.iter().map(|&sequence| b.gather(sequence, index, 0)).collect::<Result<Vec<_>>>()?;
         n.scope.subgraph(body, &[state, &rows].concat())
     })?;
     for (index, stack) in results.iter_mut().skip(state.len()).enumerate() {
-        *stack = b.move_axis(directed("scan_output_directions", index, *stack)?, 0, setting("scan_output_axes", index))?;
+        *stack = b.move_axis(
+            directed("scan_output_directions", index, *stack)?,
+            0,
+            setting("scan_output_axes", index),
+        )?;
     }
     Ok(results)
 }

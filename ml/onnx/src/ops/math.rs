@@ -106,7 +106,8 @@ pub(super) const OPS: Table = &[
 
 fn bit_shift(n: &Call) -> Result<Value> {
     let (b, x, count) = (n.b, n.x()?, n.input(1)?);
-    let (bits, signed) = (b.dtype(x).size() as f64 * 8.0, b.dtype(x).range().is_some_and(|range| range.0 < 0));
+    let (bits, signed) =
+        (b.dtype(x).size() as f64 * 8.0, b.dtype(x).range().is_some_and(|range| range.0 < 0));
     // A negative count shifts everything out, as one that is too large does.
     let count = if signed { b.select(b.less(count, 0.0)?, bits, count)? } else { count };
     if n.text("direction", "") == "LEFT" {
@@ -118,7 +119,9 @@ fn bit_shift(n: &Call) -> Result<Value> {
 
 fn clip(n: &Call) -> Result<Value> {
     let x = n.x()?;
-    let bound = |name, index| n.optional(index).or(n.attribute(name).map(|bound| n.b.scalar(n.b.dtype(x), bound.float.into())));
+    let bound = |name, index| {
+        n.optional(index).or(n.attribute(name).map(|bound| n.b.scalar(n.b.dtype(x), bound.float.into())))
+    };
     let floored = bound("min", 1).map_or(Ok(x), |low| n.b.max(x, low))?;
     bound("max", 2).map_or(Ok(floored), |high| n.b.min(floored, high))
 }
@@ -143,9 +146,12 @@ pub(super) fn hard_sigmoid(n: &Call, x: Value, alpha: f64, beta: f64) -> Result<
 
 fn gemm(n: &Call) -> Result<Value> {
     let b = n.b;
-    let operand = |index, flag| if n.flag(flag) { b.move_axis(n.input(index)?, -1, -2) } else { n.input(index) };
+    let operand =
+        |index, flag| if n.flag(flag) { b.move_axis(n.input(index)?, -1, -2) } else { n.input(index) };
     let product = b.mul(b.matmul(operand(0, "transA")?, operand(1, "transB")?)?, n.float("alpha", 1.0))?;
-    n.optional(2).filter(|_| n.float("beta", 1.0) != 0.0).map_or(Ok(product), |bias| b.add(product, b.mul(bias, n.float("beta", 1.0))?))
+    n.optional(2)
+        .filter(|_| n.float("beta", 1.0) != 0.0)
+        .map_or(Ok(product), |bias| b.add(product, b.mul(bias, n.float("beta", 1.0))?))
 }
 
 fn is_infinite(n: &Call) -> Result<Value> {
@@ -158,12 +164,17 @@ fn is_infinite(n: &Call) -> Result<Value> {
 }
 
 fn modulo(n: &Call) -> Result<Value> {
-    if n.flag("fmod") { n.b.truncated_mod(n.x()?, n.input(1)?) } else { n.b.binary(Binary::FloorMod, n.x()?, n.input(1)?) }
+    if n.flag("fmod") {
+        n.b.truncated_mod(n.x()?, n.input(1)?)
+    } else {
+        n.b.binary(Binary::FloorMod, n.x()?, n.input(1)?)
+    }
 }
 
 fn power(n: &Call) -> Result<Value> {
     let (b, base, exponent) = (n.b, n.x()?, n.input(1)?);
-    let dtype = b.dtype(if b.dtype(base).is_integer() && b.dtype(exponent).is_float() { exponent } else { base });
+    let dtype =
+        b.dtype(if b.dtype(base).is_integer() && b.dtype(exponent).is_float() { exponent } else { base });
     b.cast(b.binary(Binary::Pow, b.cast(base, dtype)?, b.cast(exponent, dtype)?)?, b.dtype(base))
 }
 
@@ -177,7 +188,10 @@ fn random(n: &Call, distribution: Distribution) -> Result<Value> {
         Distribution::Normal => (n.float("scale", 1.0), n.float("mean", 0.0)),
         Distribution::Uniform => (n.float("high", 1.0) - n.float("low", 0.0), n.float("low", 0.0)),
     };
-    b.cast(b.add(b.mul(b.op(Op::Random(distribution, shape), &[])?, scale)?, offset)?, n.dtype("dtype", dtype)?)
+    b.cast(
+        b.add(b.mul(b.op(Op::Random(distribution, shape), &[])?, scale)?, offset)?,
+        n.dtype("dtype", dtype)?,
+    )
 }
 
 fn shrink(n: &Call) -> Result<Value> {
@@ -188,7 +202,11 @@ fn shrink(n: &Call) -> Result<Value> {
 
 fn reduced_axes(n: &Call) -> Result<Vec<i64>> {
     let given = n.list("axes", 1)?.unwrap_or_default();
-    Ok(if given.is_empty() && !n.flag("noop_with_empty_axes") { (0..n.b.rank(n.x()?) as i64).collect() } else { given })
+    Ok(if given.is_empty() && !n.flag("noop_with_empty_axes") {
+        (0..n.b.rank(n.x()?) as i64).collect()
+    } else {
+        given
+    })
 }
 
 fn reduce(n: &Call, reduction: Reduction, x: Value) -> Result<Value> {
@@ -216,7 +234,10 @@ fn log_sum_exp(n: &Call) -> Result<Value> {
 fn arg_extreme(n: &Call, reduction: Reduction) -> Result<Value> {
     let (b, x, axis) = (n.b, n.x()?, n.int("axis", 0));
     let index = match n.flag("select_last_index") {
-        true => b.sub(b.dim_scalar(DType::I64, b.size(x, axis)? - 1)?, b.arg_extreme(reduction, b.reverse(x, axis)?, axis, DType::I64)?)?,
+        true => b.sub(
+            b.dim_scalar(DType::I64, b.size(x, axis)? - 1)?,
+            b.arg_extreme(reduction, b.reverse(x, axis)?, axis, DType::I64)?,
+        )?,
         false => b.arg_extreme(reduction, x, axis, DType::I64)?,
     };
     if n.int("keepdims", 1) != 0 { b.unsqueeze(index, &[axis]) } else { Ok(index) }
@@ -232,5 +253,8 @@ fn top_k(n: &Call) -> Result<Vec<Value>> {
         _ => Ok(x),
     };
     let found = b.top_k(order(b.move_axis(n.x()?, axis, -1)?)?, k)?;
-    [order(found[0])?, b.cast(found[1], DType::I64)?].into_iter().map(|result| b.move_axis(result, -1, axis)).collect()
+    [order(found[0])?, b.cast(found[1], DType::I64)?]
+        .into_iter()
+        .map(|result| b.move_axis(result, -1, axis))
+        .collect()
 }

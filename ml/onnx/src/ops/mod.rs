@@ -20,7 +20,8 @@ pub(crate) enum Translation {
 
 type Table = &'static [(&'static str, Translation)];
 
-const TABLES: [Table; 7] = [control::OPS, math::OPS, network::OPS, quantized::OPS, recurrent::OPS, resize::OPS, shape::OPS];
+const TABLES: [Table; 7] =
+    [control::OPS, math::OPS, network::OPS, quantized::OPS, recurrent::OPS, resize::OPS, shape::OPS];
 
 impl Translation {
     pub fn run(self, call: &Call) -> Result<Vec<Value>> {

@@ -24,7 +24,10 @@ pub(super) const OPS: Table = &[
     ("MaxPool", One(|n| pool(n, Reduction::Max))),
     ("MeanVarianceNormalization", One(mean_variance_norm)),
     ("NonMaxSuppression", One(non_max_suppression)),
-    ("RMSNormalization", One(|n| n.b.mul(n.b.root_mean_square_norm(n.x()?, &normalized_axes(n)?, epsilon(n))?, n.input(1)?))),
+    (
+        "RMSNormalization",
+        One(|n| n.b.mul(n.b.root_mean_square_norm(n.x()?, &normalized_axes(n)?, epsilon(n))?, n.input(1)?)),
+    ),
     ("STFT", One(short_time_fourier)),
     ("Softmax", One(|n| on_axis(n, &|x| n.b.op(Op::Softmax, &[x])))),
 ];
@@ -73,9 +76,15 @@ pub(super) fn conv(n: &Call, x: Value, filter: Value, bias: Option<Value>) -> Re
     let b = n.b;
     let window = window(n, spatial(n, x), &kernel_of(n, filter)?)?;
     let channels = b.size(filter, 1)? * n.int("group", 1);
-    ensure!(!b.size(x, 1)?.conflicts(channels), "the input has {:?} channels, but the filter takes {channels:?}", b.size(x, 1)?);
+    ensure!(
+        !b.size(x, 1)?.conflicts(channels),
+        "the input has {:?} channels, but the filter takes {channels:?}",
+        b.size(x, 1)?
+    );
     let x = b.reshape(x, [&[b.size(x, 0)?, channels], spatial(n, x)].concat())?;
-    b.as_channels_last(x, |x| b.layer(Op::Conv(window), x, b.transpose(filter, channels_last(b.rank(filter)))?, bias))
+    b.as_channels_last(x, |x| {
+        b.layer(Op::Conv(window), x, b.transpose(filter, channels_last(b.rank(filter)))?, bias)
+    })
 }
 
 fn conv_transpose(n: &Call) -> Result<Value> {
@@ -84,10 +93,14 @@ fn conv_transpose(n: &Call) -> Result<Value> {
     let mut window = window(n, &vec![Dim::ONE; input.len()], &kernel)?;
     let extra = n.ints("output_padding").unwrap_or(vec![0; input.len()]);
     let (requested, auto_pad) = (n.ints("output_shape"), n.text("auto_pad", "NOTSET"));
-    ensure!(extra.len() == input.len() && requested.iter().all(|shape| shape.len() == input.len()), "the output's axes do not match the input's");
+    ensure!(
+        extra.len() == input.len() && requested.iter().all(|shape| shape.len() == input.len()),
+        "the output's axes do not match the input's"
+    );
     let (mut pads, mut sizes) = (Vec::new(), Vec::new());
     for axis in 0..input.len() {
-        let reach = (input[axis] - 1) * window.strides[axis] + window.extent(axis, kernel[axis]) + extra[axis];
+        let reach =
+            (input[axis] - 1) * window.strides[axis] + window.extent(axis, kernel[axis]) + extra[axis];
         let same = auto_pad.starts_with("SAME").then(|| input[axis] * window.strides[axis]);
         let wanted = requested.as_ref().map(|shape| Dim::Known(shape[axis])).or(same);
         let (before, after) = match wanted.map(|size| (reach - size).at_least(0)) {
@@ -115,7 +128,8 @@ fn pool(n: &Call, reduction: Reduction) -> Result<Value> {
     let mut sizes = spatial(n, n.x()?).to_vec();
     let mut window = window(n, &sizes, &kernel)?;
     b.as_channels_last(n.x()?, |mut x| {
-        let counts: Vec<_> = (0..kernel.len()).map(|axis| output_size(n, &window, axis, sizes[axis], kernel[axis])).collect();
+        let counts: Vec<_> =
+            (0..kernel.len()).map(|axis| output_size(n, &window, axis, sizes[axis], kernel[axis])).collect();
         if n.flag("count_include_pad") {
             let mut pads = vec![(Dim::ZERO, Dim::ZERO); b.rank(x)];
             (0..kernel.len()).for_each(|axis| pads[axis + 1] = window.pads(axis, sizes[axis], kernel[axis]));
@@ -128,11 +142,20 @@ fn pool(n: &Call, reduction: Reduction) -> Result<Value> {
         // Rounding up is padding by almost a stride, less the windows that would start in the padding.
         let pad = |axis: usize| {
             let (before, after) = window.pads(axis, sizes[axis], kernel[axis]);
-            let needed = (counts[axis] - 1) * window.strides[axis] + window.extent(axis, kernel[axis]) - sizes[axis] - before;
-            Some((before.known()?, needed.at_least(0).known().or((after + window.strides[axis] - 1).known())?))
+            let needed = (counts[axis] - 1) * window.strides[axis] + window.extent(axis, kernel[axis])
+                - sizes[axis]
+                - before;
+            Some((
+                before.known()?,
+                needed.at_least(0).known().or((after + window.strides[axis] - 1).known())?,
+            ))
         };
-        window.padding = Padding::Explicit((0..kernel.len()).map(pad).collect::<Option<_>>().expect("explicit padding is constant"));
-        (1..).zip(counts).try_fold(b.op(Op::Pool(reduction, kernel, window), &[x])?, |y, (axis, count)| b.narrow(y, axis, Dim::ZERO, count))
+        window.padding = Padding::Explicit(
+            (0..kernel.len()).map(pad).collect::<Option<_>>().expect("explicit padding is constant"),
+        );
+        (1..).zip(counts).try_fold(b.op(Op::Pool(reduction, kernel, window), &[x])?, |y, (axis, count)| {
+            b.narrow(y, axis, Dim::ZERO, count)
+        })
     })
 }
 
@@ -141,7 +164,9 @@ fn output_size(n: &Call, window: &Window, axis: usize, size: Dim, kernel: i64) -
     if !n.flag("ceil_mode") {
         return window.output(axis, size, kernel);
     }
-    window.output(axis, size + stride - 1, kernel).at_most((size + window.pads(axis, size, kernel).0).ceil_div(stride))
+    window
+        .output(axis, size + stride - 1, kernel)
+        .at_most((size + window.pads(axis, size, kernel).0).ceil_div(stride))
 }
 
 fn batch_norm(n: &Call) -> Result<Value> {
@@ -157,16 +182,24 @@ fn affine(n: &Call, x: Value) -> Result<Value> {
 
 fn group_norm(n: &Call) -> Result<Value> {
     let (b, x) = (n.b, n.x()?);
-    let grouped = b.reshape_inferring(x, &[b.size(x, 0)?, n.required("num_groups")?.int.into(), Dim::Known(-1)])?;
+    let grouped =
+        b.reshape_inferring(x, &[b.size(x, 0)?, n.required("num_groups")?.int.into(), Dim::Known(-1)])?;
     let normalized = b.standardize(grouped, &[2], epsilon(n))?;
-    if n.opset() < 21 { b.reshape(affine(n, normalized)?, b.shape(x)) } else { affine(n, b.reshape(normalized, b.shape(x))?) }
+    if n.opset() < 21 {
+        b.reshape(affine(n, normalized)?, b.shape(x))
+    } else {
+        affine(n, b.reshape(normalized, b.shape(x))?)
+    }
 }
 
 fn layer_norm(n: &Call) -> Result<Vec<Value>> {
     let (b, axes) = (n.b, normalized_axes(n)?);
     let mean = b.reduce(Reduction::Mean, n.x()?, &axes)?;
     let centred = b.sub(n.x()?, mean)?;
-    let factor = b.unary(Unary::Rsqrt, b.add(b.reduce(Reduction::Mean, b.unary(Unary::Square, centred)?, &axes)?, epsilon(n))?)?;
+    let factor = b.unary(
+        Unary::Rsqrt,
+        b.add(b.reduce(Reduction::Mean, b.unary(Unary::Square, centred)?, &axes)?, epsilon(n))?,
+    )?;
     let scaled = b.mul(b.mul(centred, factor)?, n.input(1)?)?;
     Ok(vec![n.optional(2).map_or(Ok(scaled), |bias| b.add(scaled, bias))?, mean, factor])
 }
@@ -174,21 +207,25 @@ fn layer_norm(n: &Call) -> Result<Vec<Value>> {
 fn lp_norm(n: &Call) -> Result<Value> {
     let (b, x) = (n.b, n.x()?);
     let total = |function| b.reduce(Reduction::Sum, b.unary(function, x)?, &[n.int("axis", -1)]);
-    let norm = if n.int("p", 2) == 1 { total(Unary::Abs)? } else { b.unary(Unary::Sqrt, total(Unary::Square)?)? };
+    let norm =
+        if n.int("p", 2) == 1 { total(Unary::Abs)? } else { b.unary(Unary::Sqrt, total(Unary::Square)?)? };
     b.select(b.equal(norm, 0.0)?, 0.0, b.div(x, norm)?)
 }
 
 fn mean_variance_norm(n: &Call) -> Result<Value> {
     let (b, axes) = (n.b, n.ints("axes").unwrap_or(vec![0, 2, 3]));
     let centred = b.sub(n.x()?, b.reduce(Reduction::Mean, n.x()?, &axes)?)?;
-    let deviation = b.unary(Unary::Sqrt, b.reduce(Reduction::Mean, b.unary(Unary::Square, centred)?, &axes)?)?;
+    let deviation =
+        b.unary(Unary::Sqrt, b.reduce(Reduction::Mean, b.unary(Unary::Square, centred)?, &axes)?)?;
     b.div(centred, b.add(deviation, n.float("epsilon", 1e-9))?)
 }
 
 fn local_response_norm(n: &Call) -> Result<Value> {
     let size = n.required("size")?.int;
     ensure!(size > 0 && size % 2 == 1, "only an odd size is supported");
-    let [bias, alpha, beta] = [n.float("bias", 1.0), n.float("alpha", 1e-4) / size as f64, n.float("beta", 0.75)].map(|x| (x as f32).into());
+    let [bias, alpha, beta] =
+        [n.float("bias", 1.0), n.float("alpha", 1e-4) / size as f64, n.float("beta", 0.75)]
+            .map(|x| (x as f32).into());
     n.b.on_axis(Op::LocalResponseNorm { radius: size / 2, bias, alpha, beta }, n.x()?, 1)
 }
 
@@ -218,12 +255,18 @@ fn non_max_suppression(n: &Call) -> Result<Value> {
         let half = b.mul(parts[1], 0.5)?;
         boxes = b.concat(&[b.sub(parts[0], half)?, b.add(parts[0], half)?], -1)?;
     }
-    let setting = |index, dtype, default| b.reshape(n.optional(index).unwrap_or(b.scalar(dtype, default)), []);
-    let limit = b.cast(b.min(setting(2, DType::I64, 0.0)?, b.dim_scalar(DType::I64, b.size(boxes, 1)?)?)?, DType::I32)?;
+    let setting =
+        |index, dtype, default| b.reshape(n.optional(index).unwrap_or(b.scalar(dtype, default)), []);
+    let limit = b.cast(
+        b.min(setting(2, DType::I64, 0.0)?, b.dim_scalar(DType::I64, b.size(boxes, 1)?)?)?,
+        DType::I32,
+    )?;
     let (overlap, least) = (setting(3, DType::F32, 0.0)?, setting(4, DType::F32, f64::NEG_INFINITY)?);
     let (images, classes) = (b.static_size(scores, 0)?, b.static_size(scores, 1)?);
     let mut rows = Vec::new();
-    for (image, (boxes, scores)) in b.unstack(boxes, 0, images)?.into_iter().zip(b.unstack(scores, 0, images)?).enumerate() {
+    for (image, (boxes, scores)) in
+        b.unstack(boxes, 0, images)?.into_iter().zip(b.unstack(scores, 0, images)?).enumerate()
+    {
         for (class, scores) in b.unstack(scores, 0, classes)?.into_iter().enumerate() {
             let kept = b.op(Op::NonMaxSuppression(Dim::fresh()), &[boxes, scores, limit, overlap, least])?;
             let column = |number: usize| b.fill(DType::I32, number as f64, b.shape(kept));
@@ -244,8 +287,12 @@ fn short_time_fourier(n: &Call) -> Result<Value> {
         (None, None) => bail!("it has neither a window nor a frame length"),
     };
     let step = b.to_dim(n.input(1)?)?;
-    let starts = b.mul(b.iota(DType::I32, (b.size(signal, 1)? - length).floor_div(step) + 1)?, b.dim_scalar(DType::I32, step)?)?;
-    let frames = b.gather(signal, b.add(b.unsqueeze(starts, &[1])?, b.iota(DType::I32, length.into())?)?, 1)?;
+    let starts = b.mul(
+        b.iota(DType::I32, (b.size(signal, 1)? - length).floor_div(step) + 1)?,
+        b.dim_scalar(DType::I32, step)?,
+    )?;
+    let frames =
+        b.gather(signal, b.add(b.unsqueeze(starts, &[1])?, b.iota(DType::I32, length.into())?)?, 1)?;
     let frames = n.optional(2).map_or(Ok(frames), |window| b.binary(Binary::Mul, frames, window))?;
     b.stack(&b.fourier(frames, if n.int("onesided", 1) != 0 { length / 2 + 1 } else { length })?, -1)
 }

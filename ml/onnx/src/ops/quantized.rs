@@ -40,7 +40,14 @@ fn quantize_linear(n: &Call) -> Result<Value> {
 
 /// The tensor that `quantize` made `stored` from, if it used this scale and zero point.
 fn original(b: &Builder, stored: Value, scale: Value, zero: Value) -> Option<Value> {
-    let steps = [Op::Cast(b.dtype(stored)), Op::Binary(Binary::Min), Op::Binary(Binary::Max), Op::Binary(Binary::Add), Op::Unary(Unary::Round), Op::Binary(Binary::Div)];
+    let steps = [
+        Op::Cast(b.dtype(stored)),
+        Op::Binary(Binary::Min),
+        Op::Binary(Binary::Max),
+        Op::Binary(Binary::Add),
+        Op::Unary(Unary::Round),
+        Op::Binary(Binary::Div),
+    ];
     let x = steps.iter().try_fold(stored, |value, op| (b[value].op == *op).then(|| b[value].inputs[0]))?;
     (quantize(b, x, scale, zero, b.dtype(stored)).ok()? == stored).then_some(x)
 }
@@ -48,10 +55,19 @@ fn original(b: &Builder, stored: Value, scale: Value, zero: Value) -> Option<Val
 fn dequantize_linear(n: &Call) -> Result<Value> {
     let (b, stored) = (n.b, n.x()?);
     let (scale, zero) = (spread(n, n.input(1)?)?, zero_point(n)?);
-    let real = match (original(b, stored, scale, zero), b.splat(scale).zip(b.splat(zero)), b.dtype(stored).range()) {
-        (Some(x), Some((scale, zero)), Some((low, high))) => {
-            b.op(Op::FakeQuant(Grid { scale: (scale as f32).into(), low: low as i64 - zero as i64, high: high as i64 - zero as i64 }), &[x])?
-        }
+    let real = match (
+        original(b, stored, scale, zero),
+        b.splat(scale).zip(b.splat(zero)),
+        b.dtype(stored).range(),
+    ) {
+        (Some(x), Some((scale, zero)), Some((low, high))) => b.op(
+            Op::FakeQuant(Grid {
+                scale: (scale as f32).into(),
+                low: low as i64 - zero as i64,
+                high: high as i64 - zero as i64,
+            }),
+            &[x],
+        )?,
         _ => b.mul(b.sub(b.cast(stored, DType::F32)?, zero)?, scale)?,
     };
     b.cast(real, n.dtype("output_dtype", b.dtype(n.input(1)?))?)
@@ -59,7 +75,8 @@ fn dequantize_linear(n: &Call) -> Result<Value> {
 
 fn dynamic_quantize(n: &Call) -> Result<Vec<Value>> {
     let (b, x) = (n.b, n.x()?);
-    let extreme = |reduction| b.reduce_keeping(reduction, x, &(0..b.rank(x) as i64).collect::<Vec<_>>(), false);
+    let extreme =
+        |reduction| b.reduce_keeping(reduction, x, &(0..b.rank(x) as i64).collect::<Vec<_>>(), false);
     let (low, high) = (b.min(extreme(Reduction::Min)?, 0.0)?, b.max(extreme(Reduction::Max)?, 0.0)?);
     let scale = b.select(b.equal(low, high)?, 1.0, b.div(b.sub(high, low)?, 255.0)?)?;
     let zero = b.unary(Unary::Round, b.div(b.unary(Unary::Neg, low)?, scale)?)?;

@@ -18,14 +18,22 @@ struct Target {
 fn resize(n: &Call) -> Result<Value> {
     let (b, x) = (n.b, n.x()?);
     let targets = targets(n)?;
-    let changed: Vec<_> = (0..targets.len()).filter(|&axis| targets[axis].size != b.shape(x)[axis] || targets[axis].scale.is_some()).collect();
+    let changed: Vec<_> = (0..targets.len())
+        .filter(|&axis| targets[axis].size != b.shape(x)[axis] || targets[axis].scale.is_some())
+        .collect();
     let is_ratio = targets.iter().all(|target| target.scale.is_none());
     if let Some(sampling) = native_sampling(n, &targets).filter(|_| is_ratio) {
         let apply = |x, height: Dim, width: Dim| b.op(Op::Resize(sampling, [height, width]), &[x]);
         match (&targets[..], &changed[..]) {
-            ([_, _, height, width], [2 | 3] | [2, 3]) => return b.as_channels_last(x, |x| apply(x, height.size, width.size)),
+            ([_, _, height, width], [2 | 3] | [2, 3]) => {
+                return b.as_channels_last(x, |x| apply(x, height.size, width.size));
+            }
             ([_, height, width, _], [1] | [1, 2]) => return apply(x, height.size, width.size),
-            ([_, _, width], [2]) => return b.as_channels_last(x, |x| b.squeeze(apply(b.unsqueeze(x, &[1])?, Dim::ONE, width.size)?, &[1])),
+            ([_, _, width], [2]) => {
+                return b.as_channels_last(x, |x| {
+                    b.squeeze(apply(b.unsqueeze(x, &[1])?, Dim::ONE, width.size)?, &[1])
+                });
+            }
             _ => {}
         }
     }
@@ -43,26 +51,43 @@ fn targets(n: &Call) -> Result<Vec<Target>> {
         ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
         let policy = n.text("keep_aspect_ratio_policy", "stretch");
         if policy == "stretch" {
-            axes.iter().zip(sizes).try_for_each(|(&axis, size)| b.axis(x, axis).map(|axis| targets[axis].size = size))?;
+            axes.iter()
+                .zip(sizes)
+                .try_for_each(|(&axis, size)| b.axis(x, axis).map(|axis| targets[axis].size = size))?;
             return Ok(targets);
         }
-        let ratio = |(&axis, size): (&i64, &Dim)| Ok(size.known().context("keeping the aspect ratio needs constant sizes")? as f64 / b.static_size(x, axis)? as f64);
+        let ratio = |(&axis, size): (&i64, &Dim)| {
+            Ok(size.known().context("keeping the aspect ratio needs constant sizes")? as f64
+                / b.static_size(x, axis)? as f64)
+        };
         let ratios = axes.iter().zip(&sizes).map(ratio).collect::<Result<Vec<_>>>()?;
         round = 0.5;
-        vec![ratios.into_iter().reduce(if policy == "not_larger" { f64::min } else { f64::max }).unwrap_or(1.0); axes.len()]
+        vec![
+            ratios.into_iter().reduce(if policy == "not_larger" { f64::min } else { f64::max }).unwrap_or(1.0);
+            axes.len()
+        ]
     } else if let Some(scales) = n.attribute("scales") {
         scales.floats.iter().map(|&scale| scale.into()).collect()
     } else {
-        b.tensor(given(if n.opset() < 11 { 1 } else { 2 }).context("it has neither scales nor sizes")?).context("the scales must be constant")?.floats()
+        b.tensor(given(if n.opset() < 11 { 1 } else { 2 }).context("it has neither scales nor sizes")?)
+            .context("the scales must be constant")?
+            .floats()
     };
-    ensure!(scales.len() == axes.len() && scales.iter().all(|&scale| scale > 0.0), "the scales {scales:?} do not suit {} axes", axes.len());
+    ensure!(
+        scales.len() == axes.len() && scales.iter().all(|&scale| scale > 0.0),
+        "the scales {scales:?} do not suit {} axes",
+        axes.len()
+    );
     for (&axis, scale) in axes.iter().zip(scales) {
         let from = b.size(x, axis)?;
         targets[b.axis(x, axis)?] = match from {
             _ if scale.fract() == 0.0 => Target { size: from * scale as i64, scale: None },
             Dim::Known(from) => {
                 let exact = from as f64 * scale;
-                Target { size: Dim::Known((exact + round) as i64), scale: Some(scale).filter(|_| exact.fract() != 0.0) }
+                Target {
+                    size: Dim::Known((exact + round) as i64),
+                    scale: Some(scale).filter(|_| exact.fract() != 0.0),
+                }
             }
             _ => bail!("a fractional scale needs an input of static size; give one with --shape"),
         };
@@ -89,7 +114,9 @@ fn native_sampling(n: &Call, targets: &[Target]) -> Option<Sampling> {
         ("linear", "pytorch_half_pixel", _) if !has_unit => (false, true),
         ("linear", "align_corners", _) => (true, false),
         ("linear", "asymmetric", _) | ("nearest", "asymmetric", "floor") => (false, false),
-        ("nearest", "half_pixel" | "pytorch_half_pixel", "round_prefer_floor") if is_multiple => (false, false),
+        ("nearest", "half_pixel" | "pytorch_half_pixel", "round_prefer_floor") if is_multiple => {
+            (false, false)
+        }
         _ => return None,
     };
     Some(Sampling { linear, align_corners, half_pixel })
@@ -120,7 +147,8 @@ fn taps(n: &Call, at: f64, from: f64, scale: f64) -> Result<Vec<(f64, f64)>> {
         ("cubic", _) => 2.0,
         (other, _) => bail!("the mode `{other}` is not supported"),
     };
-    let (a, narrowing) = (n.float("cubic_coeff_a", -0.75), if n.flag("antialias") { scale.min(1.0) } else { 1.0 });
+    let (a, narrowing) =
+        (n.float("cubic_coeff_a", -0.75), if n.flag("antialias") { scale.min(1.0) } else { 1.0 });
     let weight = |index: f64| match (index - at).abs() * narrowing {
         d if d >= radius || n.flag("exclude_outside") && !(0.0..from).contains(&index) => 0.0,
         d if radius == 1.0 => 1.0 - d,
@@ -137,11 +165,17 @@ fn resample(n: &Call, x: Value, axis: usize, target: Target) -> Result<Value> {
     /// Longer axes are refused rather than tabulated.
     const MAX_SIZE: i64 = 1 << 20;
     let b = n.b;
-    let to = target.size.known().filter(|size| (1..=MAX_SIZE).contains(size)).context("this mode needs a constant size")?;
+    let to = target
+        .size
+        .known()
+        .filter(|size| (1..=MAX_SIZE).contains(size))
+        .context("this mode needs a constant size")?;
     let from = b.static_size(x, axis as i64)? as f64;
     ensure!(from > 0.0, "an empty axis cannot be resized");
     let scale = target.scale.unwrap_or(to as f64 / from);
-    let rows = (0..to).map(|position| taps(n, source_position(n, position as f64, from, to as f64, scale)?, from, scale)).collect::<Result<Vec<_>>>()?;
+    let rows = (0..to)
+        .map(|position| taps(n, source_position(n, position as f64, from, to as f64, scale)?, from, scale))
+        .collect::<Result<Vec<_>>>()?;
     let term = |tap: usize| {
         let indices = Tensor::i32s(rows.iter().map(|row| row[tap].0.clamp(0.0, from - 1.0) as i64));
         let picked = b.gather(x, b.constant(indices), axis as i64)?;

@@ -13,7 +13,12 @@ pub(super) const OPS: Table = &[
     ("ConstantOfShape", One(constant_of_shape)),
     ("DepthToSpace", One(depth_to_space)),
     ("Dropout", Many(dropout)),
-    ("Expand", One(|n| n.b.broadcast(n.x()?, Builder::broadcast_shapes(n.b.shape(n.x()?), &n.b.to_dims(n.input(1)?)?)?))),
+    (
+        "Expand",
+        One(|n| {
+            n.b.broadcast(n.x()?, Builder::broadcast_shapes(n.b.shape(n.x()?), &n.b.to_dims(n.input(1)?)?)?)
+        }),
+    ),
     ("EyeLike", One(eye_like)),
     ("Flatten", One(|n| flatten(n.b, n.x()?, n.int("axis", 1)))),
     ("Gather", One(gather)),
@@ -25,7 +30,10 @@ pub(super) const OPS: Table = &[
     ("Pad", One(pad)),
     ("Range", One(|n| n.b.range(n.x()?, n.input(1)?, n.input(2)?))),
     ("Reshape", One(reshape)),
-    ("ReverseSequence", One(|n| n.b.reverse_sequences(n.x()?, n.input(1)?, n.int("batch_axis", 1), n.int("time_axis", 0)))),
+    (
+        "ReverseSequence",
+        One(|n| n.b.reverse_sequences(n.x()?, n.input(1)?, n.int("batch_axis", 1), n.int("time_axis", 0))),
+    ),
     ("Scatter", One(|n| scatter(n, element_coordinates(n)?))),
     ("ScatterElements", One(|n| scatter(n, element_coordinates(n)?))),
     ("ScatterND", One(|n| scatter(n, row_coordinates(n)?))),
@@ -36,7 +44,12 @@ pub(super) const OPS: Table = &[
     ("Split", Many(split)),
     ("Squeeze", One(|n| n.b.squeeze_or_all(n.x()?, &n.list("axes", 1)?.unwrap_or_default()))),
     ("Tile", One(|n| n.b.op(Op::Tile(n.b.to_dims(n.input(1)?)?), &[n.x()?]))),
-    ("Transpose", One(|n| n.b.transpose_by(n.x()?, &n.ints("perm").unwrap_or((0..n.b.rank(n.x()?) as i64).rev().collect())))),
+    (
+        "Transpose",
+        One(|n| {
+            n.b.transpose_by(n.x()?, &n.ints("perm").unwrap_or((0..n.b.rank(n.x()?) as i64).rev().collect()))
+        }),
+    ),
     ("Trilu", One(triangle)),
     ("Unsqueeze", One(|n| n.b.unsqueeze(n.x()?, &n.list("axes", 1)?.context("the axes are missing")?))),
 ];
@@ -58,13 +71,15 @@ fn constant(n: &Call) -> Result<Value> {
 
 fn constant_of_shape(n: &Call) -> Result<Value> {
     let given = n.attribute("value").and_then(|value| value.tensor.as_ref());
-    let value = given.map_or(Ok(Tensor::scalar(DType::F32, 0.0)), |tensor| n.scope.importer.weights.tensor(tensor))?;
+    let value = given
+        .map_or(Ok(Tensor::scalar(DType::F32, 0.0)), |tensor| n.scope.importer.weights.tensor(tensor))?;
     n.b.broadcast(n.b.reshape(n.b.constant(value), [])?, n.b.to_dims(n.x()?)?)
 }
 
 fn compress(n: &Call) -> Result<Value> {
     let b = n.b;
-    let x = if n.attribute("axis").is_some() { n.x()? } else { b.reshape_inferring(n.x()?, &[Dim::Known(-1)])? };
+    let x =
+        if n.attribute("axis").is_some() { n.x()? } else { b.reshape_inferring(n.x()?, &[Dim::Known(-1)])? };
     b.gather(x, b.squeeze(b.op(Op::NonZero(Dim::fresh()), &[n.input(1)?])?, &[1])?, n.int("axis", 0))
 }
 
@@ -72,7 +87,10 @@ fn depth_to_space(n: &Call) -> Result<Value> {
     let (b, block) = (n.b, n.required("blocksize")?.int);
     b.as_channels_last(n.x()?, |mut x| {
         if n.text("mode", "DCR") == "CRD" {
-            x = b.op(Op::Shuffle { axis: 3, groups: b.static_size(x, 3)? / block.saturating_mul(block).max(1) }, &[x])?;
+            x = b.op(
+                Op::Shuffle { axis: 3, groups: b.static_size(x, 3)? / block.saturating_mul(block).max(1) },
+                &[x],
+            )?;
         }
         b.op(Op::DepthToSpace(block), &[x])
     })
@@ -82,7 +100,11 @@ fn space_to_depth(n: &Call) -> Result<Value> {
     let (b, block) = (n.b, n.required("blocksize")?.int);
     b.as_channels_last(n.x()?, |x| {
         let y = b.op(Op::SpaceToDepth(block), &[x])?;
-        if n.text("mode", "DCR") == "CRD" { b.op(Op::Shuffle { axis: 3, groups: block * block }, &[y]) } else { Ok(y) }
+        if n.text("mode", "DCR") == "CRD" {
+            b.op(Op::Shuffle { axis: 3, groups: block * block }, &[y])
+        } else {
+            Ok(y)
+        }
     })
 }
 
@@ -104,7 +126,8 @@ fn triangle(n: &Call) -> Result<Value> {
 }
 
 pub(super) fn flatten(b: &Builder, x: Value, axis: i64) -> Result<Value> {
-    let (outer, inner) = b.shape(x).split_at(if axis == b.rank(x) as i64 { b.rank(x) } else { b.axis(x, axis)? });
+    let (outer, inner) =
+        b.shape(x).split_at(if axis == b.rank(x) as i64 { b.rank(x) } else { b.axis(x, axis)? });
     b.reshape(x, [outer.iter().product(), inner.iter().product()])
 }
 
@@ -129,7 +152,11 @@ fn element_coordinates(n: &Call) -> Result<Value> {
 fn row_coordinates(n: &Call) -> Result<Value> {
     let (b, indices, batch) = (n.b, n.input(1)?, n.int("batch_dims", 0) as usize);
     let depth = b.static_size(indices, -1)? as usize;
-    let sizes = b.shape(n.x()?).get(batch..batch.saturating_add(depth)).filter(|_| batch < b.rank(indices)).context("the indices do not fit the data")?;
+    let sizes = b
+        .shape(n.x()?)
+        .get(batch..batch.saturating_add(depth))
+        .filter(|_| batch < b.rank(indices))
+        .context("the indices do not fit the data")?;
     let own = b.cast(b.wrap_indices(indices, b.dim_vector(DType::I32, sizes))?, DType::I32)?;
     let column = [&b.shape(indices)[..b.rank(indices) - 1], &[Dim::ONE]].concat();
     let batches = (0..batch).map(|axis| b.broadcast(b.positions(&column, axis)?, column.clone()));
@@ -162,7 +189,9 @@ fn dims(n: &Call, name: &str, index: usize) -> Result<Option<Vec<Dim>>> {
 fn pad(n: &Call) -> Result<Value> {
     let (b, mut x) = (n.b, n.x()?);
     let axes = n.list("axes", 3)?.unwrap_or((0..b.rank(x) as i64).collect());
-    let amounts = dims(n, "pads", 1)?.filter(|pads| pads.len() == 2 * axes.len()).context("there must be two pads for each axis")?;
+    let amounts = dims(n, "pads", 1)?
+        .filter(|pads| pads.len() == 2 * axes.len())
+        .context("there must be two pads for each axis")?;
     let mut pads = vec![(Dim::ZERO, Dim::ZERO); b.rank(x)];
     for (index, &axis) in axes.iter().enumerate() {
         let (before, after) = (amounts[index], amounts[axes.len() + index]);
@@ -171,21 +200,27 @@ fn pad(n: &Call) -> Result<Value> {
         let (skipped, cut) = ((-before).at_least(0).at_most(length), (-after).at_least(0).at_most(length));
         x = b.narrow(x, axis, skipped, length - skipped - cut)?;
         let (before, after) = (before + skipped, after + cut);
-        pads[b.axis(x, axis)?] = ((before + after.at_most(0)).at_least(0), (after + before.at_most(0)).at_least(0));
+        pads[b.axis(x, axis)?] =
+            ((before + after.at_most(0)).at_least(0), (after + before.at_most(0)).at_least(0));
     }
-    let fill = n.optional(2).map_or(Ok(b.scalar(b.dtype(x), n.float("value", 0.0))), |fill| b.reshape(fill, []))?;
+    let fill =
+        n.optional(2).map_or(Ok(b.scalar(b.dtype(x), n.float("value", 0.0))), |fill| b.reshape(fill, []))?;
     match n.text("mode", "constant") {
         "constant" => b.op(Op::Pad(PadMode::Constant, pads), &[x, fill]),
         "reflect" => b.op(Op::Pad(PadMode::Reflect, pads), &[x, fill]),
-        mode @ ("edge" | "wrap") => (0..).zip(pads).filter(|(_, pad)| *pad != (Dim::ZERO, Dim::ZERO)).try_fold(x, |x, (axis, (before, after))| {
-            let size = b.size(x, axis)?;
-            let at = b.sub(b.iota(DType::I32, before + size + after)?, b.dim_scalar(DType::I32, before)?)?;
-            let inside = match mode {
-                "edge" => b.clamp(at, 0.0, b.dim_scalar(DType::I32, size - 1)?)?,
-                _ => b.binary(Binary::FloorMod, at, b.dim_scalar(DType::I32, size)?)?,
-            };
-            b.gather(x, inside, axis)
-        }),
+        mode @ ("edge" | "wrap") => (0..)
+            .zip(pads)
+            .filter(|(_, pad)| *pad != (Dim::ZERO, Dim::ZERO))
+            .try_fold(x, |x, (axis, (before, after))| {
+                let size = b.size(x, axis)?;
+                let at =
+                    b.sub(b.iota(DType::I32, before + size + after)?, b.dim_scalar(DType::I32, before)?)?;
+                let inside = match mode {
+                    "edge" => b.clamp(at, 0.0, b.dim_scalar(DType::I32, size - 1)?)?,
+                    _ => b.binary(Binary::FloorMod, at, b.dim_scalar(DType::I32, size)?)?,
+                };
+                b.gather(x, inside, axis)
+            }),
         other => bail!("the mode `{other}` is not supported"),
     }
 }
@@ -194,7 +229,11 @@ fn reshape(n: &Call) -> Result<Value> {
     let (b, x) = (n.b, n.x()?);
     let mut shape = b.to_dims(n.input(1)?)?;
     if !n.flag("allowzero") {
-        for (size, &own) in shape.iter_mut().zip(b.shape(x)).filter(|(size, _)| size.known().is_some() || size.is_data_dependent()) {
+        for (size, &own) in shape
+            .iter_mut()
+            .zip(b.shape(x))
+            .filter(|(size, _)| size.known().is_some() || size.is_data_dependent())
+        {
             *size = size.equals(0).select(own, *size);
         }
     }
@@ -204,7 +243,8 @@ fn reshape(n: &Call) -> Result<Value> {
 fn shape(n: &Call) -> Result<Value> {
     let shape = n.b.shape(n.x()?);
     let rank = shape.len() as i64;
-    let [start, end] = [n.int("start", 0), n.int("end", rank)].map(|axis| (if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize);
+    let [start, end] = [n.int("start", 0), n.int("end", rank)]
+        .map(|axis| (if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize);
     Ok(n.b.dim_vector(DType::I64, &shape[start..end.max(start)]))
 }
 
@@ -213,11 +253,15 @@ fn slice(n: &Call) -> Result<Value> {
     let (starts, ends) = dims(n, "starts", 1)?.zip(dims(n, "ends", 2)?).context("the bounds are missing")?;
     let axes = n.list("axes", 3)?.unwrap_or((0..starts.len() as i64).collect());
     let steps = n.list("steps", 4)?.unwrap_or(vec![1; starts.len()]);
-    ensure!([ends.len(), axes.len(), steps.len()] == [starts.len(); 3], "the bounds, axes and steps differ in length");
+    ensure!(
+        [ends.len(), axes.len(), steps.len()] == [starts.len(); 3],
+        "the bounds, axes and steps differ in length"
+    );
     ensure!(!steps.contains(&0), "a step is zero");
     let mut spans: Vec<_> = b.shape(x).iter().map(|&size| Span::all(size)).collect();
     for (index, &axis) in axes.iter().enumerate() {
-        spans[b.axis(x, axis)?] = Span::new(Some(starts[index]), Some(ends[index]), steps[index], b.size(x, axis)?);
+        spans[b.axis(x, axis)?] =
+            Span::new(Some(starts[index]), Some(ends[index]), steps[index], b.size(x, axis)?);
     }
     b.op(Op::Slice(spans), &[x])
 }

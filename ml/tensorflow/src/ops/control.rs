@@ -44,20 +44,30 @@ fn variable<'a>(n: &'a Call) -> Result<&'a Arc<str>> {
 fn read(n: &Call) -> Result<Value> {
     let (name, variables) = (variable(n)?, n.importer.variables);
     let value = variables.value(name)?;
-    if variables.assigned.borrow().contains(name) { n.b.op(Op::ReadVariable(name.clone(), value.ty()), &[]) } else { Ok(n.b.constant(value)) }
+    if variables.assigned.borrow().contains(name) {
+        n.b.op(Op::ReadVariable(name.clone(), value.ty()), &[])
+    } else {
+        Ok(n.b.constant(value))
+    }
 }
 
 fn assign(n: &Call, value: Value) -> Result<Vec<Item>> {
     let (name, variables) = (variable(n)?, n.importer.variables);
     variables.assigned.borrow_mut().insert(name.clone());
-    let same_shape = n.b.reshape(value, variables.value(name)?.ty().shape).context("a variable must keep its shape")?;
+    let same_shape =
+        n.b.reshape(value, variables.value(name)?.ty().shape).context("a variable must keep its shape")?;
     n.b.op(Op::AssignVariable(name.clone()), &[same_shape])?;
     Ok(Vec::new())
 }
 
 /// The values among the items. Handles and blank lists exist only at compile time.
 fn values(items: &[Item]) -> Vec<Value> {
-    items.iter().filter_map(|item| if let Item::Tensor(value) | Item::List(value) = item { Some(*value) } else { None }).collect()
+    items
+        .iter()
+        .filter_map(
+            |item| if let Item::Tensor(value) | Item::List(value) = item { Some(*value) } else { None },
+        )
+        .collect()
 }
 
 /// The items with their values replaced, in order.
@@ -93,7 +103,10 @@ fn conditional(n: &Call) -> Result<Vec<Item>> {
 
 /// The branches from `first` on. The last one also takes every index that is out of range.
 fn case(n: &Call, first: usize) -> Result<Vec<Item>> {
-    let (index, branches) = (n.x()?, n.node.attribute("branches").and_then(|attribute| attribute.list).unwrap_or_default().functions);
+    let (index, branches) = (
+        n.x()?,
+        n.node.attribute("branches").and_then(|attribute| attribute.list).unwrap_or_default().functions,
+    );
     let run = || n.importer.call(&branches.get(first).context("it has no branches")?.name, &n.inputs[1..]);
     if first + 1 >= branches.len() {
         return run();
@@ -114,7 +127,8 @@ fn while_loop(n: &Call) -> Result<Vec<Item>> {
         }
     }
     let finals = b.while_loop(&values(&initial), &mut |part, state| {
-        let results = n.invoke(if part == LoopPart::Body { "body" } else { "cond" }, &with_values(&initial, state))?;
+        let results =
+            n.invoke(if part == LoopPart::Body { "body" } else { "cond" }, &with_values(&initial, state))?;
         if part == LoopPart::Body {
             same_kinds(&initial, &results)?;
         }

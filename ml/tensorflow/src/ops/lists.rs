@@ -16,8 +16,14 @@ pub(super) const OPS: Table = &[
     ("TensorListGetItem", One(|n| n.b.gather(declared(n, 2)?, n.input(1)?, 0))),
     ("TensorListLength", One(|n| n.b.dim_scalar(DType::I32, n.b.size(stack(n, &|| Ok(Vec::new()))?, 0)?))),
     ("TensorListPopBack", Items(pop)),
-    ("TensorListPushBack", Items(|n| Ok(vec![Item::List(n.b.concat(&[holding(n, 1)?, n.b.unsqueeze(n.input(1)?, &[0])?], 0)?)]))),
-    ("TensorListReserve", Items(|n| Ok(vec![Item::BlankList(n.required_dtype("element_dtype")?, n.b.to_dim(n.input(1)?)?)]))),
+    (
+        "TensorListPushBack",
+        Items(|n| Ok(vec![Item::List(n.b.concat(&[holding(n, 1)?, n.b.unsqueeze(n.input(1)?, &[0])?], 0)?)])),
+    ),
+    (
+        "TensorListReserve",
+        Items(|n| Ok(vec![Item::BlankList(n.required_dtype("element_dtype")?, n.b.to_dim(n.input(1)?)?)])),
+    ),
     ("TensorListSetItem", Items(set)),
     ("TensorListStack", One(|n| declared(n, 1))),
 ];
@@ -35,7 +41,10 @@ fn stack(n: &Call, element: &dyn Fn() -> Result<Vec<Dim>>) -> Result<Value> {
 fn declared(n: &Call, shape: usize) -> Result<Value> {
     stack(n, &|| {
         let dims = n.dims(shape)?;
-        ensure!(!dims.contains(&Dim::Known(-1)), "the list is read before the shape of its elements is known");
+        ensure!(
+            !dims.contains(&Dim::Known(-1)),
+            "the list is read before the shape of its elements is known"
+        );
         Ok(dims)
     })
 }
@@ -47,7 +56,10 @@ fn holding(n: &Call, element: usize) -> Result<Value> {
 
 fn set(n: &Call) -> Result<Vec<Item>> {
     let (b, mut list, index, element) = (n.b, holding(n, 2)?, n.input(1)?, n.input(2)?);
-    ensure!(!b.shape(list)[1..].iter().zip(b.shape(element)).any(|(a, b)| a.conflicts(*b)), "the elements of a list must have one shape");
+    ensure!(
+        !b.shape(list)[1..].iter().zip(b.shape(element)).any(|(a, b)| a.conflicts(*b)),
+        "the elements of a list must have one shape"
+    );
     if n.flag("resize_if_index_out_of_bounds") {
         let mut pads = vec![(Dim::ZERO, Dim::ZERO); b.rank(list)];
         pads[0].1 = (b.to_dim(index)? + 1 - b.size(list, 0)?).at_least(0);

@@ -80,15 +80,61 @@ pub(super) const OPS: Table = &[
     ("RightShift", One(|n| shift(n, Binary::ShiftRight))),
     ("Mod", One(|n| n.b.truncated_mod(n.x()?, n.input(1)?))),
     ("TruncateMod", One(|n| n.b.truncated_mod(n.x()?, n.input(1)?))),
-    ("All", One(|n| n.b.reduce_keeping(Reduction::All, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("Any", One(|n| n.b.reduce_keeping(Reduction::Any, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("Max", One(|n| n.b.reduce_keeping(Reduction::Max, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("Mean", One(|n| n.b.reduce_keeping(Reduction::Mean, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("Min", One(|n| n.b.reduce_keeping(Reduction::Min, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("Prod", One(|n| n.b.reduce_keeping(Reduction::Product, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("Sum", One(|n| n.b.reduce_keeping(Reduction::Sum, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims")))),
-    ("ArgMax", One(|n| n.b.arg_extreme(Reduction::ArgMax, n.x()?, n.axis(1)?, n.dtype("output_type", DType::I64)?))),
-    ("ArgMin", One(|n| n.b.arg_extreme(Reduction::ArgMin, n.x()?, n.axis(1)?, n.dtype("output_type", DType::I64)?))),
+    (
+        "All",
+        One(|n| {
+            n.b.reduce_keeping(Reduction::All, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+        }),
+    ),
+    (
+        "Any",
+        One(|n| {
+            n.b.reduce_keeping(Reduction::Any, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+        }),
+    ),
+    (
+        "Max",
+        One(|n| {
+            n.b.reduce_keeping(Reduction::Max, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+        }),
+    ),
+    (
+        "Mean",
+        One(|n| {
+            n.b.reduce_keeping(Reduction::Mean, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+        }),
+    ),
+    (
+        "Min",
+        One(|n| {
+            n.b.reduce_keeping(Reduction::Min, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+        }),
+    ),
+    (
+        "Prod",
+        One(|n| {
+            n.b.reduce_keeping(
+                Reduction::Product,
+                n.x()?,
+                &n.b.ints(n.input(1)?, "axes")?,
+                n.flag("keep_dims"),
+            )
+        }),
+    ),
+    (
+        "Sum",
+        One(|n| {
+            n.b.reduce_keeping(Reduction::Sum, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+        }),
+    ),
+    (
+        "ArgMax",
+        One(|n| n.b.arg_extreme(Reduction::ArgMax, n.x()?, n.axis(1)?, n.dtype("output_type", DType::I64)?)),
+    ),
+    (
+        "ArgMin",
+        One(|n| n.b.arg_extreme(Reduction::ArgMin, n.x()?, n.axis(1)?, n.dtype("output_type", DType::I64)?)),
+    ),
     ("BatchMatMul", One(|n| product(n, ["adj_x", "adj_y"]))),
     ("BatchMatMulV2", One(|n| product(n, ["adj_x", "adj_y"]))),
     ("BatchMatMulV3", One(|n| product(n, ["adj_x", "adj_y"]))),
@@ -116,7 +162,10 @@ pub(super) const OPS: Table = &[
 
 fn product(n: &Call, flags: [&str; 2]) -> Result<Value> {
     let dtype = n.dtype("Tout", n.b.dtype(n.x()?))?;
-    n.b.op(Op::MatMul(flags.map(|name| n.flag(name))), &[n.b.cast(n.x()?, dtype)?, n.b.cast(n.input(1)?, dtype)?])
+    n.b.op(
+        Op::MatMul(flags.map(|name| n.flag(name))),
+        &[n.b.cast(n.x()?, dtype)?, n.b.cast(n.input(1)?, dtype)?],
+    )
 }
 
 fn shift(n: &Call, function: Binary) -> Result<Value> {
@@ -152,9 +201,13 @@ fn fake_quant(n: &Call) -> Result<Value> {
     let bound = |index, name, default| n.input(index).unwrap_or(b.scalar(DType::F32, n.float(name, default)));
     let (min, max) = (bound(1, "min", -6.0), bound(2, "max", 6.0));
     let scale = b.div(b.sub(max, min)?, steps)?;
-    let low = b.unary(Unary::Neg, b.clamp(b.unary(Unary::Floor, b.sub(0.5, b.div(min, scale)?)?)?, 0.0, steps)?)?;
+    let low =
+        b.unary(Unary::Neg, b.clamp(b.unary(Unary::Floor, b.sub(0.5, b.div(min, scale)?)?)?, 0.0, steps)?)?;
     if let (Some(scale), Some(low), Dim::ONE) = (b.splat(scale), b.splat(low), b[scale].ty.elements()) {
-        return b.op(Op::FakeQuant(Grid { scale: (scale as f32).into(), low: low as i64, high: (low + steps) as i64 }), &[x]);
+        return b.op(
+            Op::FakeQuant(Grid { scale: (scale as f32).into(), low: low as i64, high: (low + steps) as i64 }),
+            &[x],
+        );
     }
     b.mul(b.clamp(b.unary(Unary::Round, b.div(x, scale)?)?, low, b.add(low, steps)?)?, scale)
 }

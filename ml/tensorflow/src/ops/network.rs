@@ -14,7 +14,15 @@ pub(super) const OPS: Table = &[
     ("Conv2DBackpropInput", One(conv_transpose)),
     ("Conv3D", One(|n| conv(n, n.b.move_axis(n.input(1)?, -1, 0)?))),
     ("DepthToSpace", One(|n| in_format(n, n.x()?, Op::DepthToSpace(n.int("block_size", 0))))),
-    ("DepthwiseConv2dNative", One(|n| conv(n, n.b.depthwise_filter(n.input(1)?, &[n.b.size(n.input(1)?, 0)?, n.b.size(n.input(1)?, 1)?])?))),
+    (
+        "DepthwiseConv2dNative",
+        One(|n| {
+            conv(
+                n,
+                n.b.depthwise_filter(n.input(1)?, &[n.b.size(n.input(1)?, 0)?, n.b.size(n.input(1)?, 1)?])?,
+            )
+        }),
+    ),
     ("FusedBatchNorm", One(batch_norm)),
     ("FusedBatchNormV2", One(batch_norm)),
     ("FusedBatchNormV3", One(batch_norm)),
@@ -54,17 +62,28 @@ fn spatial<T: Clone + PartialEq>(n: &Call, list: &[T], neutral: Option<T>) -> Re
         [batch, spatial @ .., channels] => ([batch, channels], spatial),
         _ => bail!("a window must describe every axis"),
     };
-    ensure!(neutral.is_none_or(|neutral| others == [&neutral; 2]), "windows over the batch or the channels are not supported");
+    ensure!(
+        neutral.is_none_or(|neutral| others == [&neutral; 2]),
+        "windows over the batch or the channels are not supported"
+    );
     Ok(spatial.to_vec())
 }
 
 fn window(n: &Call) -> Result<Window> {
     let strides = spatial(n, &n.ints("strides"), Some(1))?;
-    let dilations = if n.ints("dilations").is_empty() { vec![1; strides.len()] } else { spatial(n, &n.ints("dilations"), Some(1))? };
+    let dilations = if n.ints("dilations").is_empty() {
+        vec![1; strides.len()]
+    } else {
+        spatial(n, &n.ints("dilations"), Some(1))?
+    };
     let padding = match &*n.text("padding") {
         "SAME" => Padding::Same,
         "VALID" => Padding::valid(strides.len()),
-        _ => Padding::Explicit(spatial(n, &n.ints("explicit_paddings").chunks_exact(2).map(|pad| (pad[0], pad[1])).collect::<Vec<_>>(), Some((0, 0)))?),
+        _ => Padding::Explicit(spatial(
+            n,
+            &n.ints("explicit_paddings").chunks_exact(2).map(|pad| (pad[0], pad[1])).collect::<Vec<_>>(),
+            Some((0, 0)),
+        )?),
     };
     Ok(Window { strides, dilations, padding })
 }
@@ -101,12 +120,17 @@ fn batch_norm(n: &Call) -> Result<Value> {
 }
 
 fn local_response_norm(n: &Call) -> Result<Value> {
-    let [bias, alpha, beta] = [("bias", 1.0), ("alpha", 1.0), ("beta", 0.5)].map(|(name, default)| (n.float(name, default) as f32).into());
+    let [bias, alpha, beta] = [("bias", 1.0), ("alpha", 1.0), ("beta", 0.5)]
+        .map(|(name, default)| (n.float(name, default) as f32).into());
     n.b.op(Op::LocalResponseNorm { radius: n.int("depth_radius", 5).max(0), bias, alpha, beta }, &[n.x()?])
 }
 
 fn resize(n: &Call, x: Value) -> Result<Value> {
-    let sampling = Sampling { linear: n.node.op == "ResizeBilinear", align_corners: n.flag("align_corners"), half_pixel: n.flag("half_pixel_centers") };
+    let sampling = Sampling {
+        linear: n.node.op == "ResizeBilinear",
+        align_corners: n.flag("align_corners"),
+        half_pixel: n.flag("half_pixel_centers"),
+    };
     n.b.op(Op::Resize(sampling, n.dims(1)?.try_into().ok().context("the size must have two elements")?), &[x])
 }
 
@@ -114,6 +138,7 @@ fn non_max_suppression(n: &Call) -> Result<Vec<Value>> {
     let (b, count) = (n.b, Dim::fresh());
     let least = n.input(4).unwrap_or(b.scalar(DType::F32, f64::NEG_INFINITY));
     let kept = b.op(Op::NonMaxSuppression(count), &[n.x()?, n.input(1)?, n.input(2)?, n.input(3)?, least])?;
-    let indices = if n.flag("pad_to_max_output_size") { b.fit(kept, 0, b.to_dim(n.input(2)?)?)? } else { kept };
+    let indices =
+        if n.flag("pad_to_max_output_size") { b.fit(kept, 0, b.to_dim(n.input(2)?)?)? } else { kept };
     Ok(vec![indices, b.dim_scalar(DType::I32, count)?])
 }

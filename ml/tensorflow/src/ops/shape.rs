@@ -8,19 +8,39 @@ use gust_ml_graph::compose::SliceMasks;
 use gust_ml_graph::{Builder, DType, Dim, Op, PadMode, Unary, Value};
 
 pub(super) const OPS: Table = &[
-    ("BatchToSpaceND", One(|n| n.b.op(Op::BatchToSpace(blocks(n)?, n.b.to_dim_pairs(n.input(2)?)?), &[n.x()?]))),
-    ("BroadcastArgs", One(|n| Ok(n.b.dim_vector(n.b.dtype(n.x()?), &Builder::broadcast_shapes(&n.dims(0)?, &n.dims(1)?)?)))),
+    (
+        "BatchToSpaceND",
+        One(|n| n.b.op(Op::BatchToSpace(blocks(n)?, n.b.to_dim_pairs(n.input(2)?)?), &[n.x()?])),
+    ),
+    (
+        "BroadcastArgs",
+        One(|n| Ok(n.b.dim_vector(n.b.dtype(n.x()?), &Builder::broadcast_shapes(&n.dims(0)?, &n.dims(1)?)?))),
+    ),
     ("BroadcastTo", One(|n| n.b.broadcast(n.x()?, n.dims(1)?))),
     ("ConcatV2", One(concat)),
-    ("Const", One(|n| crate::tensor::constant(n.b, &n.node.attribute("value").and_then(|value| value.tensor).context("it has no value")?))),
+    (
+        "Const",
+        One(|n| {
+            crate::tensor::constant(
+                n.b,
+                &n.node.attribute("value").and_then(|value| value.tensor).context("it has no value")?,
+            )
+        }),
+    ),
     ("ExpandDims", One(|n| n.b.unsqueeze(n.x()?, &[n.axis(1)?]))),
     ("Fill", One(|n| n.b.broadcast(n.input(1)?, n.dims(0)?))),
     ("Gather", One(|n| gather(n, n.x()?, 0))),
     ("GatherNd", One(|n| n.b.op(Op::GatherNd, &n.all()?))),
     ("GatherV2", One(|n| gather(n, n.x()?, n.axis(2)?))),
     ("MatrixBandPart", One(band_part)),
-    ("MirrorPad", One(|n| pad(n, if n.text("mode") == "REFLECT" { PadMode::Reflect } else { PadMode::Symmetric }))),
-    ("OneHot", One(|n| n.b.one_hot(n.x()?, n.b.to_dim(n.input(1)?)?, n.int("axis", -1), n.input(2)?, n.input(3)?))),
+    (
+        "MirrorPad",
+        One(|n| pad(n, if n.text("mode") == "REFLECT" { PadMode::Reflect } else { PadMode::Symmetric })),
+    ),
+    (
+        "OneHot",
+        One(|n| n.b.one_hot(n.x()?, n.b.to_dim(n.input(1)?)?, n.int("axis", -1), n.input(2)?, n.input(3)?)),
+    ),
     ("OnesLike", One(|n| n.b.fill(n.b.dtype(n.x()?), 1.0, n.b.shape(n.x()?)))),
     ("Pack", One(|n| n.b.stack(&n.all()?, n.int("axis", 0)))),
     ("Pad", One(|n| pad(n, PadMode::Constant))),
@@ -28,14 +48,23 @@ pub(super) const OPS: Table = &[
     ("Range", One(|n| n.b.range(n.x()?, n.input(1)?, n.input(2)?))),
     ("Rank", One(|n| Ok(n.b.scalar(DType::I32, n.b.rank(n.x()?) as f64)))),
     ("Reshape", One(|n| n.b.reshape_inferring(n.x()?, &n.dims(1)?))),
-    ("ReverseSequence", One(|n| n.b.reverse_sequences(n.x()?, n.input(1)?, n.int("batch_dim", 0), n.int("seq_dim", 0)))),
-    ("ReverseV2", One(|n| n.b.ints(n.input(1)?, "axes")?.into_iter().try_fold(n.x()?, |x, axis| n.b.reverse(x, axis)))),
+    (
+        "ReverseSequence",
+        One(|n| n.b.reverse_sequences(n.x()?, n.input(1)?, n.int("batch_dim", 0), n.int("seq_dim", 0))),
+    ),
+    (
+        "ReverseV2",
+        One(|n| n.b.ints(n.input(1)?, "axes")?.into_iter().try_fold(n.x()?, |x, axis| n.b.reverse(x, axis))),
+    ),
     ("ScatterNd", One(|n| n.b.op(Op::ScatterNd(n.dims(2)?), &[n.x()?, n.input(1)?]))),
     ("Shape", One(|n| shape(n, n.x()?))),
     ("ShapeN", Many(|n| n.all()?.into_iter().map(|x| shape(n, x)).collect())),
     ("Size", One(|n| n.b.dim_scalar(n.dtype("out_type", DType::I32)?, n.b[n.x()?].ty.elements()))),
     ("Slice", One(|n| n.b.sized_slice(n.x()?, n.input(1)?, n.input(2)?))),
-    ("SpaceToBatchND", One(|n| n.b.op(Op::SpaceToBatch(blocks(n)?, n.b.to_dim_pairs(n.input(2)?)?), &[n.x()?]))),
+    (
+        "SpaceToBatchND",
+        One(|n| n.b.op(Op::SpaceToBatch(blocks(n)?, n.b.to_dim_pairs(n.input(2)?)?), &[n.x()?])),
+    ),
     ("Split", Many(|n| n.b.split_evenly(n.input(1)?, n.axis(0)?, n.int("num_split", 1)))),
     ("SplitV", Many(|n| n.b.split(n.x()?, n.axis(2)?, &n.dims(1)?))),
     ("Squeeze", One(|n| n.b.squeeze_or_all(n.x()?, &n.ints("squeeze_dims")))),
@@ -83,6 +112,11 @@ fn band_part(n: &Call) -> Result<Value> {
 }
 
 fn strided_slice(n: &Call) -> Result<Value> {
-    let [begin, end, ellipsis, new_axis, shrink] = ["begin", "end", "ellipsis", "new_axis", "shrink_axis"].map(|mask| n.int(&format!("{mask}_mask"), 0));
-    n.b.strided_slice(n.x()?, [n.input(1)?, n.input(2)?, n.input(3)?], SliceMasks { begin, end, ellipsis, new_axis, shrink })
+    let [begin, end, ellipsis, new_axis, shrink] =
+        ["begin", "end", "ellipsis", "new_axis", "shrink_axis"].map(|mask| n.int(&format!("{mask}_mask"), 0));
+    n.b.strided_slice(
+        n.x()?,
+        [n.input(1)?, n.input(2)?, n.input(3)?],
+        SliceMasks { begin, end, ellipsis, new_axis, shrink },
+    )
 }
