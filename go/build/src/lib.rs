@@ -64,6 +64,8 @@ pub struct LinkOptions {
     pub omit_symbols: bool,
     pub omit_dwarf: bool,
     pub build_id: Option<String>,
+    /// `-B`.
+    pub gnu_build_id: Option<Vec<u8>>,
     pub host: HostOptions,
 }
 

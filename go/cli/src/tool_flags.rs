@@ -29,6 +29,7 @@ const LINKER_FLAGS: &[Flag] = &[
     switch("w", "omit debug information"),
     option("X", "path.name=value", "set a string variable"),
     option("buildid", "id", "record this build ID"),
+    option("B", "0xHEX", "record this GNU build ID; gobuildid derives one, and none leaves it out"),
     option(
         "linkmode",
         "mode",
@@ -170,6 +171,7 @@ impl ToolFlags {
             omit_symbols: flags.is_set("s"),
             omit_dwarf: without_dwarf || flags.is_set(if flags.get("w").is_some() { "w" } else { "s" }),
             build_id: flags.get("buildid").map(str::to_owned),
+            gnu_build_id: flags.text("B").filter(|&id| id != "gobuildid").map(gnu_build_id).transpose()?,
             host: HostOptions {
                 linker: flags.text("extld").map(str::to_owned),
                 flags: split_words(flags.get("extldflags").unwrap_or_default()).map_err(Failure::usage)?,
@@ -182,4 +184,14 @@ impl ToolFlags {
             },
         })
     }
+}
+
+fn gnu_build_id(text: &str) -> Result<Vec<u8>> {
+    const MOST_DIGITS: usize = 64;
+    let digits = if text == "none" { Some("") } else { text.strip_prefix("0x") };
+    let bytes = digits.filter(|digits| digits.len() <= MOST_DIGITS).and_then(|digits| {
+        (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok()).collect()
+    });
+    bytes
+        .ok_or_else(|| Failure::usage(format!("gust: -B needs 0x and up to 32 bytes in hexadecimal: {text}")))
 }

@@ -94,7 +94,7 @@ impl Build {
             go_version: self.graph.toolchain.version.clone(),
             module_info: self.module_info(main)?.into(),
             build_id: options.build_id.clone(),
-            gnu_build_id: None,
+            gnu_build_id: options.gnu_build_id.clone(),
             omit_symbols: options.omit_symbols,
             omit_dwarf: options.omit_dwarf,
             race: self.graph.config.race,
