@@ -137,7 +137,6 @@ impl Walker<'_> {
     pub(super) fn several_values(&mut self, node: NodeId) -> Operands {
         let node = self.file.unparen(node);
         let ty = self.type_of(node);
-        self.code.cost += 1;
         let [value, ok] = match (self.file[node], ty.kind()) {
             (_, TypeKind::Tuple(types)) => {
                 return self
@@ -163,6 +162,7 @@ impl Walker<'_> {
             (Node::Unary { x, .. }, _) => self.receive(node, x),
             (other, _) => panic!("{other:?} has one value"),
         };
+        self.code.cost += 1;
         smallvec![Typed { value, ty }, Typed { value: ok, ty: TypeId::BOOL }]
     }
 

@@ -14,8 +14,9 @@ use crate::layout::{layout, storage};
 /// A closure holds the address of a larger variable.
 const MAX_CAPTURED_BYTES: u64 = 128;
 
-/// What declaring a variable adds to the cost of inlining.
-const DECLARATION_COST: u32 = 3;
+/// What declaring a variable adds to the cost of inlining. It is one less than with Go's compiler, so that
+/// a function written to fit that one's budget exactly fits here too.
+const DECLARATION_COST: u32 = 2;
 
 /// How the innermost function that has used a variable reaches it.
 #[derive(Clone, Copy)]
