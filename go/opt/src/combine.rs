@@ -20,7 +20,13 @@ type Lanes = SmallVec<[Lane; 8]>;
 
 /// Combines accesses, and says whether there were any. The result needs a sweep.
 pub fn combine_accesses(func: &mut Func) -> bool {
-    let mut combiner = Combiner { stretches: vec![0; func.insts.len()], stretch: 0, added: Vec::new(), func };
+    let mut combiner = Combiner {
+        stretches: vec![0; func.insts.len()],
+        stretch: 0,
+        added: Vec::new(),
+        uses: Vec::new(),
+        func,
+    };
     let mut changed = false;
     for block in combiner.func.block_ids() {
         combiner.block(block);
@@ -36,6 +42,8 @@ struct Combiner<'a> {
     stretch: u32,
     /// New instructions, each with the position before which it goes.
     added: Vec<(usize, Value)>,
+    /// How often each value is used; empty until that is first needed.
+    uses: Vec<u32>,
 }
 
 impl Combiner<'_> {
@@ -64,6 +72,7 @@ impl Combiner<'_> {
             let (mut lanes, mut inner) = (Lanes::new(), SmallVec::new());
             if !absorbed.contains(&or)
                 && self.gather(or, stretch, &mut lanes, &mut inner)
+                && self.owns_its_loads(or)
                 && self.load(position, or, &mut lanes)
             {
                 absorbed = inner;
@@ -91,6 +100,27 @@ impl Combiner<'_> {
             shift,
         }));
         is_current
+    }
+
+    /// Whether nothing but `value` uses the gathered tree under it. A load that stayed for another user
+    /// would be made twice, and a race could then give one variable two values.
+    fn owns_its_loads(&mut self, value: Value) -> bool {
+        if self.uses.is_empty() {
+            self.uses.resize(self.func.insts.len(), 0);
+            for &user in self.func.blocks.iter().flat_map(|block| &block.insts) {
+                self.func.args(user).iter().for_each(|arg| self.uses[arg.index()] += 1);
+            }
+        }
+        (0..self.func.args(value).len()).all(|index| {
+            let operand = self.func.arg(value, index);
+            match self.func[operand].op {
+                Op::Const => true,
+                op => {
+                    self.uses.get(operand.index()) == Some(&1)
+                        && (op == Op::Load || self.owns_its_loads(operand))
+                }
+            }
+        })
     }
 
     fn load(&mut self, position: usize, or: Value, lanes: &mut [Lane]) -> bool {

@@ -223,3 +223,11 @@ fn an_interval_takes_one_branch() {
     );
     assert_counts(&func, &[(Op::If, 1), (Op::LessEqU, 1)]);
 }
+
+#[test]
+fn a_byte_with_another_use_is_not_loaded_again() {
+    let body = "a = Load <i8> p | r = Offset <ptr> [1] p | b = Load <i8> r | eight = Const <i64> [8]
+        x = ZeroExtend <i16> a | y = ZeroExtend <i16> b | high = Shl <i16> y eight | both = Or <i16> x high";
+    assert_counts(&low("", &format!("{body} | Return both")), &[(Op::Load, 1), (Op::Or, 0)]);
+    assert_counts(&low("", &format!("{body} | Return both x")), &[(Op::Load, 2), (Op::Or, 1)]);
+}
