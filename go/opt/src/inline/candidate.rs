@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use gust_object::{Abi, Sym};
 use gust_ssa::{Block, CallFlags, CallInfo, Func, FuncFlags, Op, Ty, Value};
 
-const BUDGET: u32 = 80;
+/// Go's 80 and a margin: our count can be a little higher, and hot functions are written to just fit.
+const BUDGET: u32 = 83;
 pub(super) const CLOSURE_BUDGET: u32 = 160;
 /// For a closure that is called in one place, where inlining moves the code instead of copying it.
 pub(super) const SINGLE_CALL_BUDGET: u32 = 800;
