@@ -84,7 +84,7 @@ impl Checker {
             let wanted = if target.is_interface() && !x.is_nil() { x.ty.default_type() } else { target };
             x = self.adapt_in(x, wanted, context)?;
         }
-        if !x.ty.is_assignable_to(target) {
+        if !self.is_assignable(x.ty, target) {
             let reason =
                 x.ty.explain_unassignable(target).map(|reason| format!(": {reason}")).unwrap_or_default();
             if !x.ty.has_invalid() && !target.has_invalid() {
@@ -93,6 +93,21 @@ impl Checker {
             return None;
         }
         Some(x)
+    }
+
+    fn is_assignable(&mut self, from: TypeId, to: TypeId) -> bool {
+        const MAX_RECHECKED_METHODS: usize = 4;
+        if self.implementations.contains(&(from, to)) {
+            return true;
+        }
+        let is_assignable = from.is_assignable_to(to);
+        if is_assignable
+            && from != to
+            && to.interface().is_some_and(|interface| interface.methods.len() > MAX_RECHECKED_METHODS)
+        {
+            self.implementations.insert((from, to));
+        }
+        is_assignable
     }
 
     fn adapt_in(&mut self, x: Operand, target: TypeId, context: &dyn Display) -> Option<Operand> {

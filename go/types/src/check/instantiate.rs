@@ -32,15 +32,6 @@ fn representative(param: ObjId) -> ObjId {
     of_base().unwrap_or(param)
 }
 
-/// Calls `visit` with each type parameter in `ty`.
-pub(super) fn for_each_param(ty: TypeId, visit: &mut dyn FnMut(TypeId)) {
-    if ty.is_param() {
-        visit(ty);
-    } else if ty.has_params() {
-        ty.kind().for_each_part(|part| for_each_param(part, visit));
-    }
-}
-
 impl Checker {
     fn type_arguments(&mut self, list: List) -> Option<SmallVec<[TypeId; 4]>> {
         let types: SmallVec<[_; 4]> = self.file[list].iter().map(|&arg| self.variable_type(arg)).collect();
@@ -132,7 +123,7 @@ impl Checker {
 
 fn record_flows(site: Site, to: ObjId, argument: TypeId, at: NodeId) {
     if to.package() == Some(site.pkg) {
-        for_each_param(argument, &mut |from| {
+        argument.for_each_param(|from| {
             let flow = from.as_param().map(|from| Flow {
                 from: representative(from),
                 to,

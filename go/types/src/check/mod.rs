@@ -65,6 +65,8 @@ struct Checker {
     /// The functions that enclose the current node, outermost first.
     frames: Vec<local::Frame>,
     captures: HashSet<(NodeId, LocalId)>,
+    /// Pairs of a type and a large interface that it is known to implement.
+    implementations: HashSet<(TypeId, TypeId)>,
     loop_depth: u32,
     iota: Option<u32>,
     /// Whether a call or receive was seen, which keeps `len` of an array from being constant.
@@ -92,6 +94,7 @@ impl Checker {
             scopes: scope::Scopes::default(),
             frames: Vec::new(),
             captures: HashSet::default(),
+            implementations: HashSet::default(),
             loop_depth: 0,
             iota: None,
             saw_call: false,

@@ -179,7 +179,7 @@ impl Checker {
         if !tail.is_empty()
             && let Mode::Constant(Constant::String(head)) = &mut x.mode
         {
-            *head = [*head, &std::mem::take(tail)].concat().leak();
+            *head = crate::constant::concatenate(head, &std::mem::take(tail));
             self.record_operand(x);
         }
         x

@@ -3,7 +3,7 @@
 use gust_syntax::ChanDir;
 
 use super::satisfy::missing_method;
-use crate::ty::Class;
+use crate::ty::{Class, Memo};
 use crate::{Field, Term, TypeId, TypeKind};
 
 impl TypeId {
@@ -108,19 +108,24 @@ impl TypeId {
     }
 
     fn differs_only_in_tags(self, other: Self) -> bool {
+        let memo = &mut Memo::default();
         self == other
             || std::mem::discriminant(self.kind()) == std::mem::discriminant(other.kind())
-                && self.without_tags() == other.without_tags()
+                && self.without_tags(memo) == other.without_tags(memo)
     }
 
-    fn without_tags(self) -> Self {
-        match self.kind() {
+    fn without_tags(self, memo: &mut Memo<Self, Self>) -> Self {
+        if let Some(known) = memo.get(&self) {
+            return known;
+        }
+        let stripped = match self.kind() {
             TypeKind::Named { .. } => self,
             TypeKind::Struct(fields) => {
-                let strip = |field: &Field| Field { ty: field.ty.without_tags(), tag: None, ..*field };
+                let strip = |field: &Field| Field { ty: field.ty.without_tags(memo), tag: None, ..*field };
                 Self::intern(TypeKind::Struct(fields.iter().map(strip).collect()))
             }
-            _ => self.map_parts(&Self::without_tags),
-        }
+            _ => self.map_parts(&mut |part| part.without_tags(memo)),
+        };
+        memo.record(self, stripped)
     }
 }

@@ -11,7 +11,7 @@ use gust_base::Name;
 use gust_syntax::{Node, NodeId, NodeRange};
 
 use super::{Checker, Site};
-use crate::{ObjId, ObjKind, TypeId};
+use crate::{Declaration, ObjId, ObjKind, TypeId};
 
 /// The longest chain of declarations in which each needs the next. It keeps the stack within 256 MB.
 const MAX_CHAIN: usize = 20_000;
@@ -93,10 +93,7 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
     }
     let owner = if obj.kind() == ObjKind::TypeParam { obj.data().owner? } else { obj };
     let at = *owner.declaration()?;
-    let nodes = match at.file[at.node] {
-        Node::Func { ty, .. } => NodeRange { end: ty.index() as u32 + 1, ..at.nodes() },
-        _ => at.nodes(),
-    };
+    let nodes = nodes_needed(&at);
     let too_deep = AGENDA.with_borrow(|agenda| agenda.under_way.len() >= MAX_CHAIN);
     Some(establish(obj, fact, || {
         let mut checker = Checker::new(owner, at, nodes);
@@ -118,6 +115,25 @@ pub(crate) fn resolve(obj: ObjId, fact: Fact) -> Option<TypeId> {
         }
         ty
     }))
+}
+
+/// The nodes that working out a fact looks at, so that the checker's table is no larger than it must be.
+fn nodes_needed(at: &Declaration) -> NodeRange {
+    let (file, index) = (at.file, at.index as usize);
+    let after = |before: NodeId, last: NodeId| NodeRange {
+        start: before.index() as u32 + 1,
+        end: last.index() as u32 + 1,
+    };
+    match file[at.node] {
+        Node::Func { ty, .. } => NodeRange { end: ty.index() as u32 + 1, ..at.nodes() },
+        Node::Var { names, ty: Some(ty), .. } => after(file[names][file[names].len() - 1], ty),
+        Node::Var { names, ty: None, values } | Node::Const { names, ty: None, values, .. }
+            if index > 0 && file[names].len() == file[values].len() =>
+        {
+            after(file[values][index - 1], file[values][index])
+        }
+        _ => at.nodes(),
+    }
 }
 
 /// Records what `work` gives as a fact, which counts as under way meanwhile.

@@ -3,13 +3,14 @@
 use gust_syntax::ChanDir;
 use smallvec::SmallVec;
 
+use crate::ty::Memo;
 use crate::{Interface, TypeId, TypeKind, TypeList};
 
 /// Constraints that refer to each other can make unification go on for ever; it fails beyond this depth.
 const MAX_DEPTH: u32 = 50;
 
 /// How closely two types must agree.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Match {
     Exact,
     /// Loosely at the top, and exactly below.
@@ -33,6 +34,8 @@ pub(super) struct Unifier {
     /// Whether an interface matches a type that has its methods, as it does from go1.21.
     by_methods: bool,
     depth: u32,
+    /// Pairs that have been unified, and so stay that way.
+    unified: Memo<(TypeId, TypeId, Match), ()>,
 }
 
 impl Unifier {
@@ -58,7 +61,7 @@ impl Unifier {
 
     pub fn mentions_variable(&self, ty: TypeId) -> bool {
         let mut found = false;
-        super::instantiate::for_each_param(ty, &mut |param| found |= self.is_variable(param));
+        ty.for_each_param(|param| found |= self.is_variable(param));
         found
     }
 
@@ -73,7 +76,7 @@ impl Unifier {
     }
 
     pub fn unify(&mut self, x: TypeId, y: TypeId, how: Match) -> bool {
-        if x == y {
+        if x == y || self.unified.get(&(x, y, how)).is_some() {
             return true;
         }
         self.depth += 1;
@@ -85,6 +88,9 @@ impl Unifier {
                 (None, None) => self.unify_known(x, y, how),
             };
         self.depth -= 1;
+        if unified {
+            self.unified.record((x, y, how), ());
+        }
         unified
     }
 

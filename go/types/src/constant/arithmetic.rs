@@ -20,8 +20,8 @@ impl Constant {
             (Self::Bool(x), Self::Bool(y)) => {
                 Some(Self::Bool(if op == BinaryOp::OrOr { x || y } else { x && y }))
             }
-            (Self::String(_), Self::String([])) => Some(self),
-            (Self::String(x), Self::String(y)) => Some(Self::String([x, y].concat().leak())),
+
+            (Self::String(x), Self::String(y)) => Some(Self::String(super::concatenate(x, y))),
             (Self::Complex(_), _) | (_, Self::Complex(_)) => on_complex(op, self.parts()?, other.parts()?),
             (Self::Float(_), _) | (_, Self::Float(_)) => {
                 on_reals(op, &self.to_real()?, &other.to_real()?).map(Self::from_real)

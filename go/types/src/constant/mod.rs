@@ -6,10 +6,12 @@ mod arithmetic;
 mod display;
 mod literal;
 mod real;
+mod text;
 
 use dashu_int::IBig;
 
 pub use real::Real;
+pub(crate) use text::concatenate;
 
 use crate::ty::Class;
 use crate::{Basic, TypeId};

@@ -26,13 +26,19 @@ struct Printer {
 
 impl Spelling {
     fn prefers(self, alias: &str, plain: &str) -> bool {
+        // A sample is enough, and keeps a great many errors from taking quadratic time.
+        const SAMPLED_NODES: usize = 500;
+        const SAMPLED_BYTES: usize = 32 << 10;
         let Some(at) = self.vocabulary else { return false };
+        let text = &at.file.id.source().text;
+        let text = &text[..text.len().min(SAMPLED_BYTES)];
         let mentions = |word: &str| {
-            at.nodes().ids().any(|node| at.file.as_ident(node).is_some_and(|name| name.as_str() == word))
+            at.nodes()
+                .ids()
+                .take(SAMPLED_NODES)
+                .any(|node| at.file.as_ident(node).is_some_and(|name| name.as_str() == word))
         };
-        !mentions(plain)
-            && (mentions(alias)
-                || memchr::memmem::find(&at.file.id.source().text, plain.as_bytes()).is_none())
+        !mentions(plain) && (mentions(alias) || memchr::memmem::find(text, plain.as_bytes()).is_none())
     }
 
     fn print(self, print: impl FnOnce(&mut Printer)) -> String {

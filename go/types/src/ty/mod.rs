@@ -11,6 +11,7 @@ mod interface;
 mod layout;
 mod list;
 mod member;
+mod memo;
 mod subst;
 
 use std::hash::BuildHasher;
@@ -26,6 +27,7 @@ pub(crate) use display::Spelling;
 pub use interface::{Interface, Method, Term};
 pub use list::TypeList;
 pub use member::{FieldPath, LookupError, Member, MemberKind};
+pub(crate) use memo::Memo;
 pub use subst::Subst;
 
 use crate::universe::universe;

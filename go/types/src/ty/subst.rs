@@ -1,6 +1,6 @@
 //! Replacing type parameters by type arguments.
 
-use super::{Field, Interface, Method, Signature, Term, TypeId, TypeKind, TypeList};
+use super::{Field, Memo, Signature, TypeId, TypeKind, TypeList};
 
 /// Maps type parameters to types.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,18 +43,38 @@ impl TypeId {
 
     /// The type with each type parameter replaced by what `replace` gives for it.
     pub(crate) fn map_params(self, replace: &dyn Fn(Self) -> Self) -> Self {
+        self.map_params_with(replace, &mut Memo::default())
+    }
+
+    fn map_params_with(self, replace: &dyn Fn(Self) -> Self, memo: &mut Memo<Self, Self>) -> Self {
         if !self.has_params() {
-            self
-        } else if self.is_param() {
-            replace(self)
-        } else {
-            self.map_parts(&|part| part.map_params(replace))
+            return self;
         }
+        if self.is_param() {
+            return replace(self);
+        }
+        memo.get(&self).unwrap_or_else(|| {
+            let mapped = self.map_parts(&mut |part| part.map_params_with(replace, memo));
+            memo.record(self, mapped)
+        })
+    }
+
+    /// Calls `visit` with each type parameter in the type, at least once.
+    pub(crate) fn for_each_param(self, mut visit: impl FnMut(Self)) {
+        fn walk(ty: TypeId, visit: &mut dyn FnMut(TypeId), memo: &mut Memo<TypeId, ()>) {
+            if ty.is_param() {
+                visit(ty);
+            } else if ty.has_params() && memo.get(&ty).is_none() {
+                memo.record(ty, ());
+                ty.kind().for_each_part(|part| walk(part, visit, memo));
+            }
+        }
+        walk(self, &mut visit, &mut Memo::default());
     }
 
     /// A type of the same form, with `map` applied to each direct part.
-    pub(crate) fn map_parts(self, map: &dyn Fn(Self) -> Self) -> Self {
-        let list = |list: TypeList| list.iter().map(map).collect();
+    pub(crate) fn map_parts(self, map: &mut dyn FnMut(Self) -> Self) -> Self {
+        let mut list = |list: TypeList| list.iter().map(&mut *map).collect();
         Self::intern(match *self.kind() {
             TypeKind::Basic(_) | TypeKind::Param(_) => return self,
             TypeKind::Named { args: TypeList::EMPTY, .. } | TypeKind::Tuple(TypeList::EMPTY) => return self,
@@ -70,13 +90,10 @@ impl TypeId {
                 TypeKind::Signature(Signature { params: list(params), results: list(results), variadic })
             }
             TypeKind::Interface(ref interface) => {
-                let method = |method: &Method| Method { signature: map(method.signature), ..*method };
-                let term = |term: &Term| Term { ty: map(term.ty), ..*term };
-                return Self::from_interface(Interface {
-                    methods: interface.methods.iter().map(method).collect(),
-                    terms: interface.terms.as_ref().map(|terms| terms.iter().map(term).collect()),
-                    comparable: interface.comparable,
-                });
+                let mut interface = interface.clone();
+                interface.methods.iter_mut().for_each(|method| method.signature = map(method.signature));
+                interface.terms.iter_mut().flatten().for_each(|term| term.ty = map(term.ty));
+                return Self::from_interface(interface);
             }
             TypeKind::Tuple(elements) => TypeKind::Tuple(list(elements)),
             TypeKind::Named { obj, args } => TypeKind::Named { obj, args: list(args) },
