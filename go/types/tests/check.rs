@@ -110,14 +110,15 @@ fn captured_variables_are_told_from_copied_ones() {
         "func f(use func(func())) {
             before := 0; before++; after := 0; var array [2]int; _ = array[:]
             use(func() { use(func() { _, _ = after, before }) }); after++
-            outside := 0
+            outside := 0; cased := 0
+            switch { default: cased++; case func() bool { return cased > 0 }(): }
             for each := 0; each < 3; each++ { outside++; use(func() { _, _ = each, outside }) }
          }",
     );
     let body = object(pkg, "f").body().unwrap();
     let shared =
-        ["before", "after", "each", "outside"].map(|name| local(body, name).reassigned_after_capture);
-    assert_eq!(shared, [false, true, false, true]);
+        ["before", "after", "each", "outside", "cased"].map(|name| local(body, name).reassigned_after_capture);
+    assert_eq!(shared, [false, true, false, true, true]);
     assert!(local(body, "array").address_taken && !local(body, "array").captured);
     let captures = body.functions()[1].captures.iter().map(|&id| body.local(id).name.as_str());
     assert_eq!(captures.collect::<Vec<_>>(), ["use", "after", "before"]);

@@ -262,9 +262,9 @@ impl Checker {
     pub(super) fn assignment(&mut self, lhs: &[NodeId], rhs: &[NodeId]) {
         let destinations: SmallVec<[_; 4]> = lhs.iter().map(|&node| self.destination(node)).collect();
         let values = self.unpack(rhs, lhs.len(), Arity::Assignment(lhs[0]));
-        let context = if lhs.len() == rhs.len() { "assignment" } else { "multiple assignment" };
+        
         for ((&node, destination), x) in lhs.iter().zip(destinations).zip(values) {
-            self.store(node, destination, x, &context);
+            self.store(node, destination, x, &"assignment");
         }
     }
 

@@ -94,8 +94,7 @@ impl Checker {
             let text = self.file.text(node);
             fail!(
                 self,
-                self.file.pos(node),
-                "invalid operation: {problem} arguments for {text} (expected {least}, found {found})"
+                node, "invalid operation: {problem} arguments for {text} (expected {least}, found {found})"
             );
         }
         if dots && args.len() > nodes.len() {

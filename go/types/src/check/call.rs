@@ -79,7 +79,7 @@ impl Checker {
             match args.get(signature.params.len()) {
                 Some(&extra) => fail!(self, extra, "too many arguments in call to {name}{summary}"),
                 None => {
-                    let at = args.last().map_or(self.file.pos(node), |last| self.file.start(last.node));
+                    let at = args.last().map_or(node, |last| last.node);
                     fail!(self, at, "not enough arguments in call to {name}{summary}")
                 }
             }

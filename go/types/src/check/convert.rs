@@ -28,7 +28,7 @@ impl Checker {
         dots: bool,
     ) -> Option<Operand> {
         let x = match *args {
-            [] => fail!(self, self.file.pos(node), "missing argument in conversion to {target}"),
+            [] => fail!(self, node, "missing argument in conversion to {target}"),
             [arg] => self.value(arg)?,
             [.., last] => fail!(self, last, "too many arguments in conversion to {target}"),
         };

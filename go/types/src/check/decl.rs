@@ -51,7 +51,7 @@ impl Checker {
             }
             Some(&extra) => error!(self, extra, "extra init expr"),
             None if index == values.len() => {
-                error!(self, names[index], "missing init expr for const declaration")
+                error!(self, names[index], "missing init expr for {}", self.file.name(names[index]))
             }
             None => {}
         }

@@ -141,10 +141,9 @@ impl Checker {
     #[inline]
     pub(super) fn without_type_params(&mut self, x: Operand) -> Option<Operand> {
         match x.mode {
-            Mode::GenericType(obj) if obj.kind() == ObjKind::Alias => {
+            Mode::GenericType(_) => {
                 fail!(self, x, "cannot use generic type {} without instantiation", self.file.text(x.node))
             }
-            Mode::GenericType(_) => fail!(self, x, "cannot use generic type {} without instantiation", x.ty),
             Mode::GenericFunction(_, TypeList::EMPTY) => {
                 fail!(self, x, "cannot use generic function {} without instantiation", self.file.text(x.node))
             }
@@ -196,7 +195,7 @@ impl Checker {
             Some(Binding::Object(obj)) => self.object(node, obj),
             Some(Binding::Constant(index)) => self.scopes.constants[index as usize]
                 .map(|(ty, value)| Operand::new(node, Mode::Constant(value), ty)),
-            Some(Binding::Package(_)) => fail!(self, node, "use of package {name} without selector"),
+            Some(Binding::Package(_)) => fail!(self, node, "use of package {name} not in selector"),
             None if is_blank(name) => fail!(self, node, "cannot use _ as value or type"),
             None => fail!(self, node, "undefined: {name}"),
         }

@@ -57,7 +57,8 @@ impl Checker {
             Mode::GenericFunction(obj, given) if given.is_empty() => {
                 return self.explicit_instance(node, obj, indices);
             }
-            Mode::Type | Mode::GenericType(_) => {
+            Mode::Builtin(_) => fail!(self, self.file.pos(node), "cannot index {x}"),
+Mode::Type | Mode::GenericType(_) => {
                 return Some(Operand::new(node, Mode::Type, self.variable_type(node)));
             }
             _ => {}

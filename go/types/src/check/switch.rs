@@ -16,14 +16,14 @@ impl Checker {
         match self.file[node] {
             Node::Switch { init, tag, clauses, .. } => {
                 init.into_iter().for_each(|init| _ = self.simple_statement(init));
-                self.expression_switch(tag, clauses) & self.has_default(clauses, "switch")
+                self.expression_switch(tag, clauses) & self.has_default(clauses)
             }
             Node::TypeSwitch { init, guard, clauses, .. } => {
                 init.into_iter().for_each(|init| _ = self.simple_statement(init));
-                self.type_switch(guard, clauses) & self.has_default(clauses, "switch")
+                self.type_switch(guard, clauses) & self.has_default(clauses)
             }
             Node::Select { clauses, .. } => {
-                self.has_default(clauses, "select");
+                self.has_default(clauses);
                 self.clauses(clauses, None, |checker, _, cases| {
                     cases.iter().for_each(|&case| checker.communication(case))
                 })
@@ -32,7 +32,7 @@ impl Checker {
         }
     }
 
-    fn has_default(&self, clauses: List, keyword: &str) -> bool {
+    fn has_default(&self, clauses: List) -> bool {
         let mut defaults = self.file[clauses]
             .iter()
             .filter(|&&clause| matches!(self.file[clause], Node::Clause { cases: List::EMPTY, .. }));
@@ -41,7 +41,7 @@ impl Checker {
             error!(
                 self,
                 again,
-                "multiple defaults in {keyword} (first at {})",
+                "multiple defaults (first at {})",
                 self.file.pos(first).position()
             );
         }
@@ -62,7 +62,7 @@ impl Checker {
             let in_last = Err("cannot fallthrough final case in switch");
             let fallthrough = fallthrough.map(|allowed| if is_last { allowed.and(in_last) } else { allowed });
             all_terminate &= self.in_block(|checker| {
-                head(checker, clause, &file[cases]);
+                checker.out_of_order(|checker| head(checker, clause, &file[cases]));
                 checker.statements(clause, body, fallthrough)
             });
         }
@@ -197,7 +197,7 @@ impl Checker {
         if is_valid {
             self.simple_statement(node);
         } else {
-            error!(self, node, "select case must be receive, send or assign recv");
+            error!(self, node, "select case must be send or receive (possibly with assignment)");
         }
     }
 }

@@ -119,7 +119,7 @@ impl Checker {
                     ObjKind::Const => "constant",
                     ObjKind::Var => "package-level variable",
                     ObjKind::Func => "function",
-                    ObjKind::Builtin(_) => "built-in",
+                    ObjKind::Builtin(_) => "built-in function",
                     ObjKind::Nil => "untyped nil",
                     ObjKind::Type | ObjKind::Alias | ObjKind::TypeParam => return self.object(node, obj),
                 },
