@@ -116,8 +116,8 @@ fn captured_variables_are_told_from_copied_ones() {
          }",
     );
     let body = object(pkg, "f").body().unwrap();
-    let shared =
-        ["before", "after", "each", "outside", "cased"].map(|name| local(body, name).reassigned_after_capture);
+    let shared = ["before", "after", "each", "outside", "cased"]
+        .map(|name| local(body, name).reassigned_after_capture);
     assert_eq!(shared, [false, true, false, true, true]);
     assert!(local(body, "array").address_taken && !local(body, "array").captured);
     let captures = body.functions()[1].captures.iter().map(|&id| body.local(id).name.as_str());

@@ -150,3 +150,44 @@ pub(super) fn run(context: &Context, ledger: &Ledger) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::PathBuf;
+
+    use anyhow::Result;
+    use clap::{Args, FromArgMatches};
+
+    use super::super::{Context, Ledger, Options, broken, errors, testdata};
+    use crate::toolchain;
+
+    /// Runs those tests of a suite that `arguments` select. None of them may need the executable.
+    fn passes(suite: &str, arguments: &[&str], run: fn(&Context, &Ledger) -> Result<()>) {
+        let command = Options::augment_args(clap::Command::new("conformance"));
+        let matches = command.get_matches_from(["conformance", suite].iter().chain(arguments));
+        let options = Options::from_arg_matches(&matches).unwrap();
+        let context = Context { options, gust: PathBuf::new(), goroot: toolchain::goroot().unwrap() };
+        let ledger = Ledger::open(suite).unwrap();
+        super::with_large_stacks(|| run(&context, &ledger)).unwrap();
+        assert_eq!(ledger.close(), 0);
+    }
+
+    #[test]
+    fn the_tests_of_gos_type_checkers_pass() {
+        passes("types", &[], testdata::run);
+    }
+
+    #[test]
+    fn a_sample_of_faulty_programs_is_refused() {
+        passes(
+            "errors",
+            &["syntax/", "interface/", "chan/", "fixedbugs/bug1", "fixedbugs/bug2"],
+            errors::run,
+        );
+    }
+
+    #[test]
+    fn a_sample_of_mutants_is_judged_as_by_go() {
+        passes("broken", &["--sample=50"], broken::run);
+    }
+}

@@ -19,8 +19,7 @@ pub(super) type Operands = SmallVec<[Option<Operand>; 4]>;
 /// Where several values are wanted, for the message if there are too few or too many.
 #[derive(Clone, Copy)]
 pub(super) enum Arity {
-    /// With the first operand on the left.
-    Assignment(NodeId),
+    Assignment,
     /// With the statement, and the types of the results.
     Return(NodeId, TypeList),
 }
@@ -158,7 +157,7 @@ impl Checker {
     /// Exactly `count` values from a list of expressions; all are `None` if it has another number.
     pub(super) fn unpack(&mut self, nodes: &[NodeId], count: usize, arity: Arity) -> Operands {
         let mut values = self.values(nodes);
-        if let ([Some(x)], 2, Arity::Assignment(_)) = (&values[..], count, arity)
+        if let ([Some(x)], 2, Arity::Assignment) = (&values[..], count, arity)
             && matches!(x.mode, Mode::MapIndex | Mode::CommaOk)
         {
             let node = x.node;
@@ -182,7 +181,8 @@ impl Checker {
                 let problem = if values.len() > count { "too many" } else { "not enough" };
                 error!(self, at, "{problem} return values{}", have_and_want(values, false, results, false));
             }
-            Arity::Assignment(at) => {
+            Arity::Assignment => {
+                let Some(&at) = nodes.first() else { return };
                 let (variables, values) = (measure(count, "variable"), measure(values.len(), "value"));
                 match *nodes {
                     [only] if let Node::Call { fun, .. } = self.file[self.file.unparen(only)] => {
@@ -261,8 +261,8 @@ impl Checker {
     /// `lhs = rhs`.
     pub(super) fn assignment(&mut self, lhs: &[NodeId], rhs: &[NodeId]) {
         let destinations: SmallVec<[_; 4]> = lhs.iter().map(|&node| self.destination(node)).collect();
-        let values = self.unpack(rhs, lhs.len(), Arity::Assignment(lhs[0]));
-        
+        let values = self.unpack(rhs, lhs.len(), Arity::Assignment);
+
         for ((&node, destination), x) in lhs.iter().zip(destinations).zip(values) {
             self.store(node, destination, x, &"assignment");
         }
@@ -270,7 +270,7 @@ impl Checker {
 
     /// `lhs := rhs`.
     pub(super) fn short_declaration(&mut self, node: NodeId, lhs: &[NodeId], rhs: &[NodeId]) {
-        let values = self.unpack(rhs, lhs.len(), Arity::Assignment(lhs[0]));
+        let values = self.unpack(rhs, lhs.len(), Arity::Assignment);
         let mut needs_new_variable = true;
         for (&ident, x) in lhs.iter().zip(values) {
             let Some(name) = self.file.as_ident(ident) else {

@@ -94,7 +94,8 @@ impl Checker {
             let text = self.file.text(node);
             fail!(
                 self,
-                node, "invalid operation: {problem} arguments for {text} (expected {least}, found {found})"
+                node,
+                "invalid operation: {problem} arguments for {text} (expected {least}, found {found})"
             );
         }
         if dots && args.len() > nodes.len() {

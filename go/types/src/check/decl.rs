@@ -101,7 +101,7 @@ impl Checker {
         let (names, values, index) = (&self.file[names], &self.file[values], at.index as usize);
         let x = match names.len() {
             count if count > 1 && count == values.len() => self.single_value(values[index])?,
-            count => self.unpack(values, count, Arity::Assignment(names[0]))[index]?,
+            count => self.unpack(values, count, Arity::Assignment)[index]?,
         };
         self.with_default_type(x, &"variable declaration").map(|x| x.ty)
     }
@@ -109,7 +109,7 @@ impl Checker {
     /// Checks the values of a package-level `Var` that declares `vars`.
     pub(super) fn global_initializers(&mut self, vars: &[ObjId], values: List) {
         let Node::Var { names, ty, .. } = self.file[self.declaration.node] else { return };
-        let operands = self.unpack(&self.file[values], vars.len(), Arity::Assignment(self.file[names][0]));
+        let operands = self.unpack(&self.file[values], vars.len(), Arity::Assignment);
         for ((var, x), &name) in vars.iter().zip(operands).zip(&self.file[names]) {
             self.record(name, var.ty(), crate::note::Note::Object(*var));
             self.initialize(ty.map(|_| var.ty()), x, &"variable declaration");
@@ -133,7 +133,7 @@ impl Checker {
                 let (names, declared) = (&file[names], ty.map(|ty| self.variable_type(ty)));
                 let mut types: SmallVec<[_; 4]> = smallvec::smallvec![(declared, false); names.len()];
                 if !values.is_empty() {
-                    let operands = self.unpack(&file[values], names.len(), Arity::Assignment(names[0]));
+                    let operands = self.unpack(&file[values], names.len(), Arity::Assignment);
                     types = operands
                         .into_iter()
                         .map(|x| (self.initialize(declared, x, &"variable declaration"), x.is_none()))

@@ -58,7 +58,7 @@ impl Checker {
                 return self.explicit_instance(node, obj, indices);
             }
             Mode::Builtin(_) => fail!(self, self.file.pos(node), "cannot index {x}"),
-Mode::Type | Mode::GenericType(_) => {
+            Mode::Type | Mode::GenericType(_) => {
                 return Some(Operand::new(node, Mode::Type, self.variable_type(node)));
             }
             _ => {}

@@ -194,15 +194,15 @@ impl Checker {
     }
 
     /// Runs `check` on code that may be evaluated before what precedes it in the source, as cases are.
-pub(super) fn out_of_order(&mut self, check: impl FnOnce(&mut Self)) {
- let first = self.body.locals.len();
- self.loop_depth += 1;
- check(self);
- self.loop_depth -= 1;
- self.body.locals[first..].iter_mut().for_each(|local| local.loop_depth = self.loop_depth);
-}
+    pub(super) fn out_of_order(&mut self, check: impl FnOnce(&mut Self)) {
+        let first = self.body.locals.len();
+        self.loop_depth += 1;
+        check(self);
+        self.loop_depth -= 1;
+        self.body.locals[first..].iter_mut().for_each(|local| local.loop_depth = self.loop_depth);
+    }
 
-/// The local variable that `node` is, or is a part of.
+    /// The local variable that `node` is, or is a part of.
     pub(super) fn root_variable(&self, mut node: NodeId) -> Option<LocalId> {
         loop {
             node = match (self.file[node], self.body.note(node)) {

@@ -48,10 +48,13 @@ impl Checker {
         let (lhs, x) = (&self.file[lhs], self.value(x));
         let types = x.and_then(|x| self.iteration_types(x, lhs));
         let is_function = x.and_then(|x| x.ty.core()?.signature()).is_some();
-        if let Some(x) = x.filter(|_| lhs.get(1).is_some_and(|&value| !self.file.as_ident(value).is_some_and(super::scope::is_blank))) {
- self.check_copy_fits_on_stack(x.ty);
-}
-self.loop_depth += 1; if is_function {
+        if let Some(x) = x.filter(|_| {
+            lhs.get(1).is_some_and(|&value| !self.file.as_ident(value).is_some_and(super::scope::is_blank))
+        }) {
+            self.check_copy_fits_on_stack(x.ty);
+        }
+        self.loop_depth += 1;
+        if is_function {
             self.enter_function(node, None);
         }
         for (index, &variable) in lhs.iter().enumerate() {
@@ -83,15 +86,16 @@ self.loop_depth += 1; if is_function {
     }
 
     /// A loop over the elements of an array copies it, and Go puts that copy on the stack whatever its size.
-fn check_copy_fits_on_stack(&mut self, ty: TypeId) {
- const MAX_FRAME_SIZE: u64 = 1 << 30;
- if ty.size() >= MAX_FRAME_SIZE {
-  let function = self.frame().function.node;
-  self.site.late_error(function, format!("stack frame too large (>1GB): {} MB locals", ty.size() >> 20));
- }
-}
+    fn check_copy_fits_on_stack(&mut self, ty: TypeId) {
+        const MAX_FRAME_SIZE: u64 = 1 << 30;
+        if ty.size() >= MAX_FRAME_SIZE {
+            let function = self.frame().function.node;
+            self.site
+                .late_error(function, format!("stack frame too large (>1GB): {} MB locals", ty.size() >> 20));
+        }
+    }
 
-fn declare_iteration_variable(&mut self, node: NodeId, value: Option<Operand>) {
+    fn declare_iteration_variable(&mut self, node: NodeId, value: Option<Operand>) {
         if self.file.as_ident(node).is_none() {
             return error!(self, node, "non-name {} on left side of :=", self.file.text(node));
         }

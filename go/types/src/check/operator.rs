@@ -271,7 +271,7 @@ impl Checker {
 
     fn shift(&mut self, node: NodeId, op: BinaryOp, x: Operand, y: Operand) -> Option<Operand> {
         let integer = x.constant().and_then(Constant::to_integer);
-        if !x.ty.all_are(Class::INTEGER) && !(x.ty.is_untyped() && integer.is_some()) {
+        if !(x.ty.all_are(Class::INTEGER) || x.ty.is_untyped() && integer.is_some()) {
             fail!(self, x, "invalid operation: shifted operand {x} must be integer");
         }
         let y = self.shift_count(y)?;

@@ -38,12 +38,7 @@ impl Checker {
             .filter(|&&clause| matches!(self.file[clause], Node::Clause { cases: List::EMPTY, .. }));
         let Some(&first) = defaults.next() else { return false };
         for &again in defaults {
-            error!(
-                self,
-                again,
-                "multiple defaults (first at {})",
-                self.file.pos(first).position()
-            );
+            error!(self, again, "multiple defaults (first at {})", self.file.pos(first).position());
         }
         true
     }
