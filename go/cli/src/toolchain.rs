@@ -6,9 +6,6 @@ use gust_load::{Environment, GO_MINOR_VERSION, Toolchain};
 use crate::report::to_stderr;
 use crate::{Failure, Result};
 
-/// Go's own default, which an installation would have supplied.
-const DEFAULT_PROXIES: &str = "https://proxy.golang.org,direct";
-
 pub fn find() -> Result<Toolchain> {
     let environment = Environment::of_process();
     if let Some(installed) = Toolchain::installed(&environment)? {
@@ -26,7 +23,7 @@ pub fn find() -> Result<Toolchain> {
         .join(PINNED.version);
     if !goroot.exists() {
         to_stderr(&format!("gust: downloading {} (linux/amd64)\n", PINNED.version));
-        let installed = PINNED.install(environment.get_or("GOPROXY", DEFAULT_PROXIES), &goroot);
+        let installed = PINNED.install(environment.get_or("GOPROXY", "direct"), &goroot);
         installed.map_err(|error| failure(&format!("downloading {}: {error:#}", PINNED.version)))?;
     }
     Toolchain::at(&goroot, &environment)
