@@ -67,6 +67,8 @@ pub struct LinkOptions {
     /// `-B`.
     pub gnu_build_id: Option<Vec<u8>>,
     pub host: HostOptions,
+    /// The output is in a private folder that goes away, so the cache keeps a copy of it.
+    pub is_temporary: bool,
 }
 
 /// Why a package does not compile.

@@ -167,6 +167,7 @@ impl ToolFlags {
         let without_dwarf =
             self.compiler.of(graph, main).is_some_and(|flags| flags.get("dwarf") == Some("false"));
         Ok(LinkOptions {
+            is_temporary: false,
             strings: flags.all("X").map(definition).collect::<Result<_>>()?,
             omit_symbols: flags.is_set("s"),
             omit_dwarf: without_dwarf || flags.is_set(if flags.get("w").is_some() { "w" } else { "s" }),

@@ -2,14 +2,13 @@
 
 mod barriers;
 mod names;
+mod reuse;
 mod strings;
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use gust_base::{Diagnostic, HashMap};
-use gust_cache::{Key, KeyHasher};
 use gust_load::PackageIndex;
 use gust_object::{Blob, Sym, SymKind};
 use gust_reach::{Supplier, Supply};
@@ -49,32 +48,6 @@ impl Supplier for Program {
 }
 
 impl Build {
-    pub(crate) fn program_key(
-        &self,
-        main: PackageIndex,
-        options: &LinkOptions,
-    ) -> Result<Key, Vec<Diagnostic>> {
-        let mut hasher = KeyHasher::new("program");
-        self.graph.program(main).iter().for_each(|&index| _ = hasher.add(self[index].keys().bodies));
-        Ok(hasher.add_debug(self.linked_strings(main, options)?).add_debug(options).finish())
-    }
-
-    pub(crate) fn link(
-        &'static self,
-        main: PackageIndex,
-        options: &LinkOptions,
-        output: &Path,
-    ) -> Result<(), Vec<Diagnostic>> {
-        let Some(store) = &self.options.cache else { return self.link_afresh(main, options, output) };
-        let program = self.program_key(main, options)?;
-        let stamp = || Some(KeyHasher::new("output").add(program).add_debug(identity(output)?).finish());
-        if stamp().and_then(|stamp| self.cached(stamp)).is_none() {
-            self.link_afresh(main, options, output)?;
-            stamp().into_iter().for_each(|stamp| store.put(stamp, &[]));
-        }
-        Ok(())
-    }
-
     fn link_afresh(
         &'static self,
         main: PackageIndex,
@@ -151,18 +124,4 @@ impl Build {
             .filter_map(|index| tasks[index])
             .collect()
     }
-}
-
-/// What changes whenever a regular file is written or replaced.
-fn identity(path: &Path) -> Option<impl std::fmt::Debug> {
-    let file = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
-    Some((
-        file.dev(),
-        file.ino(),
-        file.size(),
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ))
 }

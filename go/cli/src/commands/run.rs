@@ -47,7 +47,8 @@ pub fn run(invocation: &Invocation<'_>) -> Result {
     build.report()?;
     let scratch = process::scratch_directory(&driver.toolchain)?;
     let executable = scratch.path().join(executable_name(&build.graph[main]));
-    build.link(main, &LinkOptions { omit_dwarf: true, ..build.link_options(main)? }, &executable)?;
+    let options = LinkOptions { omit_dwarf: true, is_temporary: true, ..build.link_options(main)? };
+    build.link(main, &options, &executable)?;
 
     driver.announce(format_args!("{} {}", executable.display(), arguments.join(" ")));
     let mut command = process::command_for(&driver.toolchain, &wrapper, &executable);

@@ -1,0 +1,66 @@
+//! Avoids linking a program that has been linked before.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use gust_base::Diagnostic;
+use gust_cache::{Key, KeyHasher};
+use gust_load::PackageIndex;
+
+use crate::{Build, LinkOptions};
+
+impl Build {
+    pub(crate) fn program_key(
+        &self,
+        main: PackageIndex,
+        options: &LinkOptions,
+    ) -> Result<Key, Vec<Diagnostic>> {
+        let mut hasher = KeyHasher::new("program");
+        self.graph.program(main).iter().for_each(|&index| _ = hasher.add(self[index].keys().bodies));
+        Ok(hasher.add_debug(self.linked_strings(main, options)?).add_debug(options).finish())
+    }
+
+    pub(crate) fn link(
+        &'static self,
+        main: PackageIndex,
+        options: &LinkOptions,
+        output: &Path,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let link = || self.link_afresh(main, options, output);
+        let Some(store) = &self.options.cache else { return link() };
+        let program = self.program_key(main, options)?;
+        if options.is_temporary {
+            if self.cached(program).is_none_or(|executable| write_executable(output, executable).is_err()) {
+                link()?;
+                fs::read(output).into_iter().for_each(|executable| store.put(program, &executable));
+            }
+            return Ok(());
+        }
+        let stamp = || Some(KeyHasher::new("output").add(program).add_debug(identity(output)?).finish());
+        if stamp().and_then(|stamp| self.cached(stamp)).is_none() {
+            link()?;
+            stamp().into_iter().for_each(|stamp| store.put(stamp, &[]));
+        }
+        Ok(())
+    }
+}
+
+fn write_executable(path: &Path, contents: &[u8]) -> io::Result<()> {
+    OpenOptions::new().write(true).create_new(true).mode(0o777).open(path)?.write_all(contents)
+}
+
+/// What changes whenever a regular file is written or replaced.
+fn identity(path: &Path) -> Option<impl std::fmt::Debug> {
+    let file = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
+    Some((
+        file.dev(),
+        file.ino(),
+        file.size(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ))
+}
