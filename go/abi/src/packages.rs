@@ -44,12 +44,6 @@ pub fn allows_abi_selectors(path: &str) -> bool {
     )
 }
 
-/// Whether the package is in the FIPS 140 module, whose code and data are hashed.
-pub fn is_fips(path: &str) -> bool {
-    let rest = path.strip_prefix("crypto/internal/fips140");
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') && !rest.ends_with("_test"))
-}
-
 /// What the link names of a package start with. The first dot after the last slash of a link name ends
 /// the package's part, so dots are escaped there.
 pub fn symbol_prefix(path: &str) -> Cow<'_, str> {
@@ -73,7 +67,7 @@ pub fn symbol_prefix(path: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
-    use super::{is_fips, is_runtime, symbol_prefix};
+    use super::{is_runtime, symbol_prefix};
 
     #[test]
     fn only_dots_of_the_last_element_are_escaped() {
@@ -85,6 +79,5 @@ mod tests {
     #[test]
     fn special_packages_are_matched_whole() {
         assert!(is_runtime("internal/runtime/maps") && !is_runtime("runtime/debug"));
-        assert!(is_fips("crypto/internal/fips140/aes") && !is_fips("crypto/internal/fips140test"));
     }
 }

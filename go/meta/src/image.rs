@@ -2,7 +2,7 @@
 
 use gust_abi::limits::WORD;
 use gust_base::Name;
-use gust_object::{Blob, BlobFlags, Need, Reloc, RelocKind, Section, Sym};
+use gust_object::{Blob, Need, Reloc, RelocKind, Section, Sym};
 use gust_symbols::{Item, link_name, mark_pointers};
 use gust_types::{Constant, ObjId, TypeId};
 
@@ -171,13 +171,10 @@ impl Image {
 
     /// The blobs, the variable's first.
     pub(crate) fn into_blobs(mut self) -> Vec<(Sym, Blob)> {
-        let is_fips = self.var.package().is_some_and(|pkg| gust_abi::packages::is_fips(pkg.path().as_str()));
         let pieces = std::mem::take(&mut self.pieces);
         let to_blob = |(piece, index): (Piece, u32)| {
             let sym = self.sym(Place { piece: index, offset: 0 });
-            let mut blob = piece.into_blob(link_name(sym));
-            blob.flags.set(BlobFlags::FIPS, is_fips);
-            (sym, blob)
+            (sym, piece.into_blob(link_name(sym)))
         };
         pieces.into_iter().zip(0..).map(to_blob).collect()
     }

@@ -26,8 +26,6 @@ bitflags::bitflags! {
         const ITAB = 1 << 1;
         /// Another definition of the same name is no error.
         const DUPLICATES_OK = 1 << 2;
-        /// Part of the FIPS 140 module, and so of its integrity hash.
-        const FIPS = 1 << 3;
     }
 }
 

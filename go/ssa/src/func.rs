@@ -102,8 +102,6 @@ bitflags::bitflags! {
         const NO_OPTIMIZE = 1 << 9;
         /// A function literal, or the body of a range-over-func loop.
         const LITERAL = 1 << 10;
-        /// In the FIPS 140 module.
-        const FIPS = 1 << 11;
         /// `-l`: nothing is inlined into it.
         const NO_INLINING = 1 << 12;
     }

@@ -6,6 +6,7 @@ package main
 #cgo linux,amd64 LDFLAGS: -lm
 #cgo windows LDFLAGS: -lmissing
 #cgo noescape length
+#cgo nocallback length
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -26,6 +27,7 @@ import (
 	"os/user"
 	"runtime"
 	"runtime/cgo"
+	"testing"
 	"unsafe"
 )
 
@@ -33,6 +35,11 @@ func main() {
 	text := C.CString("héllo")
 	defer C.free(unsafe.Pointer(text))
 	fmt.Println(C.length(text), C.GoString(text), C.SCALE, C.sqrt(C.double(len(runtime.GOOS)+4)))
+
+	fmt.Println(testing.AllocsPerRun(10, func() {
+		letters := [...]C.char{'a', 0}
+		C.length(&letters[0])
+	}))
 
 	fmt.Printf("%+v\n", C.scaled(C.struct_box{tag: 'b', width: 2.5, height: 4}))
 	C.counter += 2

@@ -10,8 +10,8 @@ mod instructions;
 mod moves;
 
 use gust_codegen::{Code, Fact, Inst, Kind, Marks, Piece, Planner, Reg};
-use gust_object::{Blob, BlobFlags, Section};
-use gust_ssa::{Func, FuncFlags, Line};
+use gust_object::{Blob, Section};
+use gust_ssa::{Func, Line};
 
 use crate::assembler::{Assembler, Encoding, Label, Memory, Rm};
 use crate::detail::{Detail, cond};
@@ -83,7 +83,6 @@ pub(crate) fn emit(func: &Func, options: &Options, workspace: &mut Workspace) ->
     let mut info = planner.describe(func, code, marks, bytes.len() as u32);
     (info.nosplit, info.calls_indirectly) = (stack_check.is_none(), selection.calls_indirectly);
     Blob {
-        flags: if func.flags.contains(FuncFlags::FIPS) { BlobFlags::FIPS } else { BlobFlags::empty() },
         relocs,
         needs: func.needs.clone(),
         func: Some(Box::new(info)),

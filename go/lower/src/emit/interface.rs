@@ -37,6 +37,9 @@ impl Emitter<'_> {
             return self.change_interface(operand, to);
         }
         self.need(Need::InInterface(descriptor(operand.ty)));
+        if self.options.no_optimize {
+            self.need(Need::Debug(gust_symbols::Item::DebugType(operand.ty).sym()));
+        }
         let words = [self.first_word(operand.ty, to), self.data_word(operand)];
         self.op(Op::Make, Ty::IFACE, &words)
     }

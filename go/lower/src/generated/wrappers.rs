@@ -73,7 +73,11 @@ pub(super) fn convention(code: &mut Emitter, obj: ObjId, abi: Abi) {
         code.inst(Op::TailCall, Ty::VOID, 0, callee, &[]);
         return;
     }
-    let info = CallInfo { flags: flags | CallFlags::KNOWN_EFFECTS | CallFlags::ARGS_ESCAPE, operand: 0 };
+    // Go code calls cgo's functions through these, and `#cgo noescape` relies on their bodies being analyzed.
+    let is_analyzed = abi == Abi::Internal && obj.has_body();
+    let effects =
+        if is_analyzed { CallFlags::empty() } else { CallFlags::KNOWN_EFFECTS | CallFlags::ARGS_ESCAPE };
+    let info = CallInfo { flags: flags | effects, operand: 0 };
     let call = code.call(callee, info, results_layout(obj.ty()), &args);
     let results = code.results(call);
     code.ret(&results);
