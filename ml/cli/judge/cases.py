@@ -6,12 +6,12 @@ import json
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Array = np.ndarray[Any, Any]
-Tensors = dict[str, Array]
+Array: TypeAlias = np.ndarray[Any, Any]
+Tensors: TypeAlias = dict[str, Array]
 
 
 @dataclass

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import shutil
 import sys
 import traceback
@@ -135,6 +137,19 @@ def test_damaged_saved_models_are_refused() -> None:
         if name.startswith("variables"):
             (copy / name).write_bytes(whole[:20] + bytes([whole[20] ^ 1]) + whole[21:])
             not_converted(copy, "checksum")
+
+
+def test_changed_bytes_never_crash() -> None:
+    graph_def, random = zoo.case(ROOT, "frozen_graph"), np.random.default_rng(0)
+    for source in (graph_def.model, convolution(0), convert(graph_def)):
+        whole, copy = source.read_bytes(), SCRATCH / f"changed{source.suffix}"
+        command: list[str | Path] = ["convert", copy, "-o", SCRATCH / "out.tflite"]
+        for _ in range(int(os.environ.get("CHANGES", "100"))):
+            changed = bytearray(whole)
+            changed[random.integers(len(whole))] = random.choice([0, 1, 2, 3, 5, 127, 255])
+            copy.write_bytes(changed)
+            with contextlib.suppress(Refused):
+                gust_ml(*(["inspect", copy, "--format", "text"] if copy.suffix == ".tflite" else command))
 
 
 def passes(test: Any) -> bool:

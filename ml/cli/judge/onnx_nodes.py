@@ -23,6 +23,9 @@ from judge import Refused, convert, finish, gust_ml, invoke, load
 # The name, the serialised model, the inputs, the outputs, and the relative and absolute tolerances.
 Test = tuple[str, bytes, list[Any], list[Any], float, float]
 
+# Its expected output counts the overhang of `ceil_mode` as padding. ONNX Runtime does not give that output either.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
 
 def tests(root: Path) -> list[Test]:
     """The tests of single ops. Generating them is slow, so they are kept."""
@@ -60,6 +63,8 @@ def converted(root: Path, test: Test) -> Case:
 
 
 def check(root: Path, test: Test) -> None:
+    if test[0] == DISPUTED:
+        raise Refused("its expected output is disputed")
     run = converted(root, test).runs[0]
     # LiteRT's Python interface can neither feed nor fetch NumPy's extension types.
     if any(x.dtype.kind in "VO" for x in [*run.inputs.values(), *run.outputs.values()]):

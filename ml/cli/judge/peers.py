@@ -33,7 +33,8 @@ def measure(*command: str | Path) -> tuple[float, float, str]:
         "import resource, subprocess, sys, time; start = time.perf_counter(); subprocess.run(sys.argv[1:], check=True);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024e-6)"
     )
-    done = subprocess.run([sys.executable, "-S", "-c", parent, *command], capture_output=True, text=True, check=True)
+    done = subprocess.run([sys.executable, "-S", "-c", parent, *command], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
     *printed, figures = ["", *done.stdout.splitlines()]
     return float(figures.split()[0]), float(figures.split()[1]), printed[-1]
 
@@ -86,7 +87,7 @@ def int8_error(name: str, case: Case) -> None:
 
 def main(root: Path, names: list[str]) -> None:
     default = ["mobilenet_v2", "resnet50", "efficientnet_b0", *(["onnx_minilm"] if "ONNX2TF" in os.environ else [])]
-    for name in names or [*default, "int8:mobilenet_v2", "int8:unet"]:
+    for name in names or [*default, "int8:mobilenet_v2", "int8:mobilenet_v3", "int8:atrous_segmenter"]:
         (int8_error if name.startswith("int8:") else speed)(name, zoo.case(root, name.removeprefix("int8:")))
 
 

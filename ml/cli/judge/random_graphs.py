@@ -47,7 +47,7 @@ class Graph:
         )
         start, step = between(-3, 2), pick([1, 1, 2, -1])
         sampling = {"mode": pick(["nearest", "linear"])}
-        return pick([
+        choices: list[tuple[str, list[str], dict[str, Any]]] = [
             (pick(["Relu", "Tanh", "Sigmoid", "HardSwish", "HardSigmoid", "Neg", "Erf", "LeakyRelu"]), [x], {}),
             (pick(["Add", "Mul", "Sub", "Max"]), [x, pick([other, operand])], {}),
             (pick(["Add", "Mul", "Sub"]), [operand, x], {}),
@@ -63,7 +63,8 @@ class Graph:
             ("Softmax", [x], {"axis": axis}),
             ("MatMul", [x, self.noise(shape[3], 6)], {}),
             ("Resize", [x, "", self.constant(np.array([1, 1, 2, between(1, 3)], "f"))], sampling),
-        ])  # fmt: skip
+        ]  # fmt: skip
+        return pick(choices)
 
     def model(self, outputs: list[str]) -> Any:
         source = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.declared)

@@ -238,6 +238,50 @@ def quantisation_aware(folder: Path) -> Case:
     return functions(folder, tf.Module(), [(classify, {"image": images(1, 1, 16)})])
 
 
+def assorted_ops(folder: Path) -> Case:
+    """The ops that the other models leave out, each as an output of its own."""
+
+    def elementwise(x: Any) -> dict[str, Any]:
+        names = "acos asin asinh atan atanh ceil cos cosh erf erfc expm1 floor log1p reciprocal rint sign sin sinh tan"
+        results = {name: getattr(tf.math, name)(tf.tanh(x) * 0.9) for name in names.split()}
+        results |= {name: getattr(tf.nn, name)(x) for name in ("elu", "selu", "softplus", "softsign", "leaky_relu")}
+        pairs = "atan2 divide_no_nan floordiv floormod multiply_no_nan squared_difference greater_equal"
+        return results | {name: getattr(tf.math, name)(x, x[:, :1] + 3) for name in pairs.split()}
+
+    def moves(x: Any) -> dict[str, Any]:
+        rows, at = tf.shape(x)[0], tf.argmax(x[0, 0, 0], output_type=tf.int32)
+        results = [
+            x[-1, ..., None, ::-2], x[1:, at], x[:, at - 4], x[: rows - 1, 1:-1:2], tf.slice(x, [0, at, 0, 1], [-1, 1, 2, -1]),
+            tf.pad(x, [[0, 0], [1, 2], [2, 0], [0, 0]], "REFLECT"), tf.pad(x, [[1, 0]] * 4, "SYMMETRIC"),
+            tf.pad(x, [[0, rows]] + [[0, 0]] * 3, constant_values=2), tf.tile(x, [2, 1, rows, 1]), tf.unstack(x, axis=2)[1],
+            tf.nn.depth_to_space(x, 2), tf.nn.space_to_depth(x, 2), tf.space_to_batch(x, [2, 3], [[0, 0], [1, 1]]),
+            tf.batch_to_space(tf.tile(x, [4, 1, 1, 1]), [2, 2], [[1, 0], [0, 2]]), tf.one_hot(tf.argmin(x, 1), 4, axis=1),
+            tf.where(x > 0), tf.boolean_mask(x, x > 0), tf.gather(x, tf.argmax(x[..., 0], 2), axis=1, batch_dims=1),
+            tf.tensor_scatter_nd_update(x, [[0, 1]], x[:1, 2]), tf.tensor_scatter_nd_add(x, [[0], [0]], x[:2]),
+            tf.reverse_sequence(x, tf.range(rows) + 2, 1), tf.linalg.band_part(x, 1, 0), tf.cumsum(x, 1, True, True),
+            tf.einsum("abbc,adec->aed", x, x), tf.math.top_k(x, 2).indices, tf.reduce_prod(x, 1), tf.reduce_any(x > 1, 2),
+            tf.switch_case(at, [lambda: x, lambda: -x, lambda: x * x]), tf.map_fn(tf.nn.softmax, x), tf.bitcast(x, tf.int32),
+            tf.nn.avg_pool3d(x[..., None], 2, 1, "SAME"), tf.image.resize(x, (7, 3), "nearest"), tf.range(rows, 0, -2),
+            tf.quantization.fake_quant_with_min_max_args(x, -1, 2, num_bits=4), tf.math.real(tf.signal.rfft(x, [8])),
+        ]  # fmt: skip
+        return {f"result{index}": result for index, result in enumerate(results)}
+
+    def types(x: Any) -> dict[str, Any]:
+        results = {}
+        for dtype in (tf.bool, tf.int8, tf.uint8, tf.int16, tf.uint16, tf.uint32, tf.int64, tf.float16, tf.float64):
+            y = tf.cast(tf.abs(x) * 3, dtype)
+            moved = tf.gather(tf.transpose(tf.concat([y, y[:, ::-1]], 1)), [1, 5])
+            results[dtype.name] = tf.where(
+                tf.transpose(x[:, :2]) > 0, moved, tf.broadcast_to(moved[:1], tf.shape(moved))
+            )
+            if dtype in (tf.int8, tf.uint8, tf.int16, tf.int64):
+                results[dtype.name + "_sum"] = tf.reduce_sum(tf.maximum(y * y, y + 1), 1)
+        return results
+
+    x = normal(1, 3, 4, 4, 4)
+    return functions(folder, tf.Module(), [(elementwise, {"x": x[0]}), (moves, {"x": x}), (types, {"x": x[0, 0]})])
+
+
 SMALL: dict[str, Callable[[Path], Case]] = {
     "unet": unet,
     "atrous_segmenter": atrous_segmenter,
@@ -255,6 +299,7 @@ SMALL: dict[str, Callable[[Path], Case]] = {
     "control_flow": control_flow,
     "several_signatures": several_signatures,
     "bilinear_decoder": bilinear_decoder,
+    "assorted_ops": assorted_ops,
     "frozen_graph": frozen_graph,
     "quantisation_aware": quantisation_aware,
 }

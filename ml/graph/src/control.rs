@@ -44,7 +44,7 @@ impl Builder {
     pub fn while_loop(
         &self,
         initial: &[Value],
-        part: &mut dyn FnMut(LoopPart, &[Value]) -> Result<Vec<Value>>,
+        part: &mut impl FnMut(LoopPart, &[Value]) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
         let mut current = initial.to_vec();
         let body = loop {

@@ -4,13 +4,11 @@ use crate::{Builder, Function, Liveness, Loop, Op, Region, Value, permute};
 use anyhow::{Context, Result};
 use std::sync::Arc;
 
+type Visitor<'a> = &'a mut dyn FnMut(&Builder, Value, &[Value]) -> Result<Value>;
+
 /// Copies a function without its dead nodes. `visit` receives each node other than constants, parameters
 /// and control flow, with its operands in the new function, and returns a value equal to it.
-pub fn rebuild(
-    function: &Function,
-    liveness: &Liveness,
-    visit: &mut dyn FnMut(&Builder, Value, &[Value]) -> Result<Value>,
-) -> Result<Function> {
+pub fn rebuild(function: &Function, liveness: &Liveness, visit: Visitor) -> Result<Function> {
     let builder = Builder::default();
     let mut copier = Copier {
         old: function,
@@ -29,7 +27,7 @@ struct Copier<'a> {
     old: &'a Function,
     liveness: &'a Liveness,
     builder: &'a Builder,
-    visit: &'a mut dyn FnMut(&Builder, Value, &[Value]) -> Result<Value>,
+    visit: Visitor<'a>,
     copies: Vec<Option<Value>>,
 }
 

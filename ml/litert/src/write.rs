@@ -48,8 +48,9 @@ pub fn write(program: &Program, out: &mut (impl Write + Seek), progress: &dyn Fn
     let (mut header, placeholders) = encoder.finish(program, &subgraphs, inline);
     let mut position = out.seek(SeekFrom::Start(header.len() as u64))?;
     let mut written: HashMap<u64, Vec<(&Tensor, u64)>> = HashMap::new();
-    for (&constant, at) in encoder.constants.iter().zip(placeholders) {
-        let bytes = stored_bytes(constant);
+    for ((&constant, at), bytes) in
+        encoder.constants.iter().zip(placeholders).zip(computed_ahead(&encoder.constants))
+    {
         let similar = written.entry(fingerprint(&bytes)).or_default();
         let start = match similar.iter().find(|(other, _)| stored_bytes(other) == bytes) {
             Some(&(_, start)) => start,
@@ -77,6 +78,22 @@ pub fn write(program: &Program, out: &mut (impl Write + Seek), progress: &dyn Fn
     out.write_all(&header)?;
     out.flush()?;
     Ok(position + ALIGNMENT)
+}
+
+/// The constants' bytes in order, computed by a few threads that each stay one constant ahead.
+fn computed_ahead(constants: &[&Tensor]) -> impl Iterator<Item = Bytes> + use<> {
+    /// Each worker holds a weight in memory, and the file is written by one thread anyway.
+    const WORKERS: usize = 2;
+    let start = |worker: usize| {
+        let share: Vec<Tensor> =
+            constants.iter().skip(worker).step_by(WORKERS).map(|&constant| constant.clone()).collect();
+        let (sender, receiver) = std::sync::mpsc::sync_channel(1);
+        std::thread::spawn(move || share.iter().try_for_each(|constant| sender.send(stored_bytes(constant))));
+        receiver
+    };
+    let receivers: [_; WORKERS] = std::array::from_fn(start);
+    (0..constants.len())
+        .map(move |index| receivers[index % WORKERS].recv().expect("computing a constant cannot fail"))
 }
 
 fn stored_bytes(constant: &Tensor) -> Bytes {

@@ -9,7 +9,7 @@ include!(concat!(env!("OUT_DIR"), "/left_sides.rs"));
 
 const SHAPES: [&[usize]; 6] = [&[2, 4, 4, 4], &[4, 2, 2, 4], &[4, 4], &[4], &[], &[4, 1]];
 
-struct Sampler<'a> {
+pub(crate) struct Sampler<'a> {
     b: &'a Builder,
     random: fastrand::Rng,
     inputs: Vec<(Value, Tensor)>,
