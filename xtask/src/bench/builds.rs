@@ -30,10 +30,8 @@ const COMMANDS: [(&str, &str, &[&str]); 2] = [
     ("cold/std", "build", &["std"]),
 ];
 
-/// A change to a source file of `cmd/go` or its imports, made through an overlay.
+/// A change to a source file, made through an overlay.
 struct Edit {
-    row: &'static str,
-    /// Under GOROOT/src.
     file: &'static str,
     /// The text that the addition follows.
     anchor: &'static str,
@@ -41,25 +39,39 @@ struct Edit {
     addition: &'static str,
 }
 
-const EDITS: [Edit; 3] = [
-    Edit {
-        row: "edit/main",
-        file: "cmd/go/main.go",
-        anchor: "func main() {",
-        addition: "if len(os.Args) == 1000+# { return }",
-    },
-    Edit {
-        row: "edit/deep",
-        file: "strings/strings.go",
-        anchor: "func Fields(s string) []string {",
-        addition: "if len(s) == 1<<40+# { return nil }",
-    },
-    Edit {
-        row: "edit/export",
-        file: "strings/strings.go",
-        anchor: "const maxInt = int(^uint(0) >> 1)",
-        addition: "; func Added#() int { return # }",
-    },
+/// The rows whose module has a main package over the same code. `go` refuses to overlay a downloaded one.
+const HAS_EDITABLE_MAIN: [&str; 6] =
+    ["cold/hello", "cold/server", "cold/client-go", "large/kubectl", "large/istioctl", "large/minio"];
+
+const MAIN_EDIT: Edit =
+    Edit { file: "main.go", anchor: "func main() {", addition: "if recover() == # { return }" };
+
+/// Changes to `cmd/go` and its imports, under GOROOT/src.
+const EDITS: [(&str, Edit); 3] = [
+    (
+        "edit/main",
+        Edit {
+            file: "cmd/go/main.go",
+            anchor: "func main() {",
+            addition: "if len(os.Args) == 1000+# { return }",
+        },
+    ),
+    (
+        "edit/deep",
+        Edit {
+            file: "strings/strings.go",
+            anchor: "func Fields(s string) []string {",
+            addition: "if len(s) == 1<<40+# { return nil }",
+        },
+    ),
+    (
+        "edit/export",
+        Edit {
+            file: "strings/strings.go",
+            anchor: "const maxInt = int(^uint(0) >> 1)",
+            addition: "; func Added#() int { return # }",
+        },
+    ),
 ];
 
 pub(super) fn run(options: &Options, contenders: &[Contender]) -> Result<()> {
@@ -83,6 +95,9 @@ pub(super) fn run(options: &Options, contenders: &[Contender]) -> Result<()> {
             contender.megabytes("stripped")
         })?;
         sizes.push(format!("| {row} | {} | {} |", side_by_side(&stripped, 2), side_by_side(&caches, 0)));
+        if HAS_EDITABLE_MAIN.contains(&row) {
+            MAIN_EDIT.measure(&mut table, &format!("{row}, edited"), &directory, &directory, ".")?;
+        }
     }
     rebuilds(&mut table)?;
     for (row, verb, args) in COMMANDS {
@@ -113,12 +128,8 @@ fn rebuilds(table: &mut Table) -> Result<()> {
         primed(command)
     })?;
     let sources = toolchain::goroot()?.join("src");
-    for edit in &EDITS {
-        table.row(edit.row, |contender, run| {
-            Usage::of(&mut build(contender, &[]))?;
-            let overlay = edit.write(&sources, contender, run)?;
-            Ok(build(contender, &[&format!("-overlay={}", overlay.display())]))
-        })?;
+    for (row, edit) in &EDITS {
+        edit.measure(table, row, &sources, &directory, "cmd/go")?;
     }
     Ok(())
 }
@@ -138,6 +149,22 @@ fn each<T>(contenders: &[Contender], measure: impl Fn(&Contender) -> Result<T>) 
 }
 
 impl Edit {
+    /// Times the rebuild of `package` in the module `directory`, after editing the file under `sources`.
+    fn measure(
+        &self,
+        table: &mut Table,
+        row: &str,
+        sources: &Path,
+        directory: &Path,
+        package: &str,
+    ) -> Result<()> {
+        table.row(row, |contender, run| {
+            Usage::of(&mut contender.build(directory, package, "program", &[]))?;
+            let overlay = format!("-overlay={}", self.write(sources, contender, run)?.display());
+            Ok(contender.build(directory, package, "program", &[&overlay]))
+        })
+    }
+
     /// Writes the edited file, and returns the overlay that puts it in place. No line moves.
     fn write(&self, sources: &Path, contender: &Contender, number: usize) -> Result<PathBuf> {
         let (original, edited, overlay) =
