@@ -313,7 +313,8 @@ operations! {
 
     /// Calls and returns have their own operands. The integer of a call is its `CallInfo`.
     CALL        ""      Special     Fixed   0           EFFECT;
-    CALLclosure ""      Special     Fixed   0           EFFECT;
+    /// Through the word at a displacement from RDX, which is also where a closure's record goes.
+    CALLthrough ""      Special     Fixed   0           EFFECT;
     CALLindirect ""     Special     Fixed   0           EFFECT;
     RET         ""      Special     Fixed   0;
     TAILCALL    ""      Special     Fixed   0;

@@ -8,10 +8,10 @@ use std::collections::BinaryHeap;
 use std::fmt;
 
 use gust_base::HashMap;
-use gust_ssa::{Func, Home, SlotFlags, SlotId};
+use gust_ssa::{Block, Func, Home, Op, OpFlags, SlotFlags, SlotId};
 
-use crate::refill;
 use crate::slots::SlotUse;
+use crate::{Code, refill};
 
 pub(crate) const WORD: u32 = 8;
 const LIMIT: u64 = 1 << 30;
@@ -71,13 +71,22 @@ impl Frame {
         func: &Func,
         uses: &[SlotUse],
         spills: u32,
-        outgoing: u32,
+        code: &Code,
     ) -> Result<(), FrameTooLarge> {
         refill(&mut self.slot_offsets, func.slots.len(), 0);
         self.order.clear();
+        let outgoing = code.outgoing_size;
         for (index, slot) in func.slots.iter().enumerate() {
             match slot.home {
                 Home::Param(offset) | Home::Result(offset) => self.slot_offsets[index] = offset as i32,
+                Home::Local
+                    if let Some(parameter) = code
+                        .parameters
+                        .iter()
+                        .find(|parameter| parameter.slot == Some(SlotId::new(index))) =>
+                {
+                    self.slot_offsets[index] = parameter.offset as i32;
+                }
                 Home::Local if uses[index].is_used || !slot.flags.is_empty() => {
                     self.order.push(SlotId::new(index))
                 }
@@ -136,8 +145,15 @@ impl Frame {
 
     fn find_zeroed(&mut self, func: &Func, uses: &[SlotUse]) {
         self.zeroed.clear();
+        // The entry block writes the pinned slots, which is soon enough unless something in it can look at them.
+        let is_watched = || {
+            let entry = &func[Block::ENTRY].insts;
+            func[func.terminator(Block::ENTRY)].op != Op::Recoverable
+                || entry.iter().any(|&value| func[value].op.is(OpFlags::PANICS))
+        };
         for (index, slot) in func.slots.iter().enumerate() {
-            let is_early = uses[index].is_live_on_entry || slot.flags.contains(SlotFlags::PINNED);
+            let is_early =
+                uses[index].is_live_on_entry || slot.flags.contains(SlotFlags::PINNED) && is_watched();
             let bytes = if slot.flags.contains(SlotFlags::DEFER_BITS) {
                 WORD
             } else {

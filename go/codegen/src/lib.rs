@@ -48,7 +48,7 @@ impl Planner {
         self.allocator.run(code);
         let spills = &self.allocator.spills;
         self.slots.compute(func, code);
-        self.frame.lay_out(func, &self.slots.uses, spills.slot_count, code.outgoing_size)?;
+        self.frame.lay_out(func, &self.slots.uses, spills.slot_count, code)?;
         self.stack_maps.compute(func, code, &self.frame, spills, &self.slots);
         self.layout.arrange(code);
         Ok(())

@@ -289,6 +289,8 @@ pub struct Parameter {
     pub offset: u32,
     pub size: u8,
     pub is_pointer: bool,
+    /// The slot that it is only stored into. That place serves as the slot.
+    pub slot: Option<SlotId>,
 }
 
 /// A function's machine code. The instructions of [`Graph::blocks`] follow one another in that order.

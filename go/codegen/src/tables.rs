@@ -208,7 +208,9 @@ impl Planner {
         {
             let is_stored = |offset| {
                 let mut here = code.parameters.iter().filter(|parameter| parameter.offset == offset);
-                here.any(|parameter| self.allocator.spills.is_stored_at_definition(parameter.value))
+                here.any(|parameter| {
+                    parameter.slot.is_some() || self.allocator.spills.is_stored_at_definition(parameter.value)
+                })
             };
             info.funcdata[funcdata::ARGUMENT_LIVENESS] = arguments.liveness(first_spill, is_stored);
         }

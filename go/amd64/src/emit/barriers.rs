@@ -60,7 +60,7 @@ impl Emitter<'_> {
             }
         }
         self.mark(Fact::Preemptible(false));
-        self.encode_on(Op::CMPconstload, 4, Rm::Symbol(Sym::data(name!("runtime.writeBarrier")), 0), 0);
+        self.asm.encode_on(Op::CMPconstload, 4, Rm::Symbol(Sym::data(name!("runtime.writeBarrier")), 0), 0);
         let start = self.asm.label();
         self.asm.jump(Some(cond::NOT_EQUAL), start);
         let resume = self.asm.here();
@@ -70,7 +70,7 @@ impl Emitter<'_> {
             self.set_line(inst.line);
             match detail.op {
                 Op::BARRIER => self.store(8, self.reg(inst, 0), self.memory(inst, detail.address)),
-                Op::BARRIERnil => self.encode_on(Op::STOREconst, 8, self.memory(inst, detail.address), 0),
+                Op::BARRIERnil => self.asm.encode_on(Op::STOREconst, 8, self.memory(inst, detail.address), 0),
                 _ => self.instruction(inst, detail),
             }
         }
@@ -89,7 +89,7 @@ impl Emitter<'_> {
             self.set_line(stores[0].line);
             // A fault must not leave entries reserved but unfilled.
             if self.detail(&stores[0]).checks_nil {
-                self.encode_on(Op::PROBE, 1, self.memory(&stores[0], self.detail(&stores[0]).address), 0);
+                self.asm.encode_on(Op::PROBE, 1, self.memory(&stores[0], self.detail(&stores[0]).address), 0);
             }
             self.asm.call(reserve(path.entries));
             let mut entries = (0..).step_by(8).map(|offset| Rm::at(R11, offset));

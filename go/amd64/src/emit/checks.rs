@@ -44,22 +44,22 @@ impl Emitter<'_> {
         let mut failure = if bounds.is_strict() { cond::ABOVE_EQUAL } else { cond::ABOVE };
         let (x, y) = match detail.op {
             Op::BOUNDS => {
-                self.encode(Op::CMP, 8, first, Rm::Reg(self.reg(inst, 1)), 0);
+                self.asm.encode(Op::CMP, 8, first, Rm::Reg(self.reg(inst, 1)), 0);
                 (Compared::Reg(first), Compared::Reg(self.reg(inst, 1)))
             }
             Op::BOUNDSload => {
                 let limit = self.memory(inst, detail.address);
-                self.encode(Op::CMP, 8, first, limit, 0);
+                self.asm.encode(Op::CMP, 8, first, limit, 0);
                 (Compared::Reg(first), Compared::Memory(limit))
             }
             Op::BOUNDSupto => {
-                self.encode_on(Op::CMPconst, 8, Rm::Reg(first), constant);
+                self.asm.encode_on(Op::CMPconst, 8, Rm::Reg(first), constant);
                 (Compared::Reg(first), Compared::Constant(constant))
             }
             _ => {
                 match constant {
-                    0 => self.encode(Op::TEST, 8, first, Rm::Reg(first), 0),
-                    _ => self.encode_on(Op::CMPconst, 8, Rm::Reg(first), constant),
+                    0 => self.asm.encode(Op::TEST, 8, first, Rm::Reg(first), 0),
+                    _ => self.asm.encode_on(Op::CMPconst, 8, Rm::Reg(first), constant),
                 }
                 failure = if bounds.is_strict() { cond::BELOW_EQUAL } else { cond::BELOW };
                 (Compared::Constant(constant), Compared::Reg(first))

@@ -75,13 +75,13 @@ impl Emitter<'_> {
         if size as u32 <= LARGEST_UNROLLED_ZEROING {
             return (0..size)
                 .step_by(16)
-                .for_each(|offset| self.encode(Op::STORE128, 16, ZERO, Rm::at(RSP, start + offset), 0));
+                .for_each(|offset| self.asm.encode(Op::STORE128, 16, ZERO, Rm::at(RSP, start + offset), 0));
         }
         self.set_integer(R12, size.into());
         let again = self.asm.here();
         let block =
             crate::assembler::Memory { base: Some(RSP), index: Some((R12, 0)), displacement: start - 16 };
-        self.encode(Op::STORE128, 16, ZERO, Rm::Memory(block), 0);
+        self.asm.encode(Op::STORE128, 16, ZERO, Rm::Memory(block), 0);
         self.add(8, R12, -16);
         self.asm.jump(Some(cond::NOT_EQUAL), again);
     }
@@ -121,11 +121,11 @@ impl Emitter<'_> {
             self.asm.inst_imm(Encoding::wide(0x81), Reg(5), Rm::Reg(R12), excess, 4);
             self.asm.jump(Some(cond::BELOW), check.grow);
         } else if excess > 0 {
-            self.encode(Op::LEA, 8, R12, Rm::at(RSP, -excess as i32), 0);
+            self.asm.encode(Op::LEA, 8, R12, Rm::at(RSP, -excess as i32), 0);
         }
         let guard =
             if self.func.flags.contains(FuncFlags::SYSTEM_STACK) { SYSTEM_STACK_GUARD } else { STACK_GUARD };
-        self.encode(Op::CMPload, 8, if excess > 0 { R12 } else { RSP }, Rm::at(G, guard), 0);
+        self.asm.encode(Op::CMPload, 8, if excess > 0 { R12 } else { RSP }, Rm::at(G, guard), 0);
         self.asm.jump(Some(cond::BELOW_EQUAL), check.grow);
         self.mark(Fact::Preemptible(true));
         check

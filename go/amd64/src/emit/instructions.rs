@@ -8,7 +8,7 @@ use super::{Emitter, INT3};
 use crate::assembler::{Encoding, Memory, Rm};
 use crate::detail::{Address, Base, Detail, cond};
 use crate::ops::{self, Form, Op, Size};
-use crate::registers::{G, R12, RAX, RCX, RDI, RDX, RSI, RSP, X14, ZERO};
+use crate::registers::{G, RAX, RCX, RDI, RDX, RSI, RSP, X14, ZERO};
 
 /// From this size on, the string instructions beat a loop.
 const SMALLEST_REPEATED: i64 = 2048;
@@ -72,35 +72,7 @@ impl Emitter<'_> {
         if info.is(ops::MERGES) && self.reg(inst, 0) != result {
             self.asm.inst(Encoding::fixed(0x0f57), result, Rm::Reg(result));
         }
-        self.encode(detail.op, detail.width, reg, rm, detail.int);
-    }
-
-    /// Encodes an operation of the table, given the two fields of its ModRM byte.
-    #[inline]
-    pub(super) fn encode(&mut self, op: Op, width: u8, reg: Reg, rm: Rm, imm: i64) {
-        let info = op.info();
-        let mut encoding = Encoding::new(info.opcode, info.size, width);
-        encoding.is_byte[0] &= !matches!(info.form, Form::On(_) | Form::InPlace(_));
-        encoding.is_byte[1] |= info.is(ops::BYTE_SOURCE);
-        let full = if info.size == Size::Exact { usize::from(width.min(4)) } else { 4 };
-        let imm_size = if info.is(ops::SHORT_IMM) && full > 1 && i8::try_from(imm).is_ok() {
-            encoding.opcode += 2;
-            1
-        } else if info.is(ops::IMM | ops::SHORT_IMM) {
-            full
-        } else {
-            usize::from(info.is(ops::IMM8))
-        };
-        self.asm.inst_imm(encoding, reg, rm, imm, imm_size);
-    }
-
-    /// Encodes an operation that has a digit in place of a register.
-    #[inline]
-    pub(super) fn encode_on(&mut self, op: Op, width: u8, rm: Rm, imm: i64) {
-        let (Form::On(digit) | Form::InPlace(digit)) = op.info().form else {
-            unreachable!("{op:?} has a digit")
-        };
-        self.encode(op, width, Reg(digit), rm, imm);
+        self.asm.encode(detail.op, detail.width, reg, rm, detail.int);
     }
 
     /// Adds a constant to a register.
@@ -109,7 +81,7 @@ impl Emitter<'_> {
             1 | -1 => {
                 self.asm.inst(Encoding::new(0xff, Size::Wide, width), Reg(u8::from(amount < 0)), Rm::Reg(reg))
             }
-            _ => self.encode_on(Op::ADDconstto, width.max(4), Rm::Reg(reg), amount),
+            _ => self.asm.encode_on(Op::ADDconstto, width.max(4), Rm::Reg(reg), amount),
         }
     }
 
@@ -120,15 +92,15 @@ impl Emitter<'_> {
             Op::MOV => self.copy(result, self.reg(inst, 0)),
             Op::ADD => match (self.reg(inst, 0), self.reg(inst, 1)) {
                 (first, other) | (other, first) if first == result => {
-                    self.encode(Op::ADDflags, width, result, Rm::Reg(other), 0)
+                    self.asm.encode(Op::ADDflags, width, result, Rm::Reg(other), 0)
                 }
                 (base, index) => {
                     let sum = Memory { base: Some(base), index: Some((index, 0)), displacement: 0 };
-                    self.encode(Op::LEA, width, result, Rm::Memory(sum), 0);
+                    self.asm.encode(Op::LEA, width, result, Rm::Memory(sum), 0);
                 }
             },
             Op::ADDconst if self.reg(inst, 0) == result => self.add(width, result, int),
-            Op::ADDconst => self.encode(Op::LEA, width, result, Rm::at(self.reg(inst, 0), int as i32), 0),
+            Op::ADDconst => self.asm.encode(Op::LEA, width, result, Rm::at(self.reg(inst, 0), int as i32), 0),
             Op::SHLX | Op::SHRX | Op::SARX => {
                 self.asm.vex(encoding, result, self.reg(inst, 1), self.reg(inst, 0))
             }
@@ -154,7 +126,7 @@ impl Emitter<'_> {
             }
             Op::DIVU | Op::REMU => {
                 self.zero(RDX);
-                self.encode_on(Op::DIVwide, width, Rm::Reg(self.reg(inst, 1)), 0);
+                self.asm.encode_on(Op::DIVwide, width, Rm::Reg(self.reg(inst, 1)), 0);
             }
             Op::DIV | Op::REM => self.divide(width, self.reg(inst, 1), int != 0),
             Op::FETCHAND | Op::FETCHOR => self.fetch_and_update(inst, detail),
@@ -162,7 +134,7 @@ impl Emitter<'_> {
             Op::MOVElarge => self.move_large(int),
             Op::BOUNDS | Op::BOUNDSload | Op::BOUNDSupto | Op::BOUNDSat => self.check_bounds(inst, detail),
             Op::TRAP => self.trap(inst, detail),
-            Op::CALL | Op::CALLclosure | Op::CALLindirect => self.call(inst, detail),
+            Op::CALL | Op::CALLthrough | Op::CALLindirect => self.call(inst, detail),
             Op::RET => self.leave(|asm| asm.bytes([0xc3])),
             Op::TAILCALL => self.leave(|asm| {
                 asm.bytes([0xe9]);
@@ -177,9 +149,9 @@ impl Emitter<'_> {
         let done = self.asm.label();
         if !cannot_overflow {
             let ordinary = self.asm.label();
-            self.encode_on(Op::CMPconst, width, Rm::Reg(divisor), -1);
+            self.asm.encode_on(Op::CMPconst, width, Rm::Reg(divisor), -1);
             self.asm.jump(Some(cond::NOT_EQUAL), ordinary);
-            self.encode_on(Op::NEG, width, Rm::Reg(RAX), 0);
+            self.asm.encode_on(Op::NEG, width, Rm::Reg(RAX), 0);
             self.zero(RDX);
             self.asm.jump(None, done);
             self.asm.bind(ordinary);
@@ -196,7 +168,7 @@ impl Emitter<'_> {
         let retry = self.asm.here();
         self.copy(RDX, RAX);
         self.asm.inst(Encoding::wide(detail.op.info().opcode), RDX, Rm::Reg(self.reg(inst, 0)));
-        self.encode(Op::CMPXCHG, detail.width, RDX, target, 0);
+        self.asm.encode(Op::CMPXCHG, detail.width, RDX, target, 0);
         self.asm.jump(Some(cond::NOT_EQUAL), retry);
     }
 
@@ -208,7 +180,7 @@ impl Emitter<'_> {
             self.asm.bytes([0xf3, 0x48, 0xab]);
         }
         self.in_blocks(size, &[RDI], |this, offset| {
-            this.encode(Op::STORE128, 16, ZERO, Rm::at(RDI, offset), 0)
+            this.asm.encode(Op::STORE128, 16, ZERO, Rm::at(RDI, offset), 0)
         });
     }
 
@@ -219,8 +191,8 @@ impl Emitter<'_> {
             self.asm.bytes([0xf3, 0x48, 0xa5]);
         }
         self.in_blocks(size, &[RDI, RSI], |this, offset| {
-            this.encode(Op::LOAD128, 16, X14, Rm::at(RSI, offset), 0);
-            this.encode(Op::STORE128, 16, X14, Rm::at(RDI, offset), 0);
+            this.asm.encode(Op::LOAD128, 16, X14, Rm::at(RSI, offset), 0);
+            this.asm.encode(Op::STORE128, 16, X14, Rm::at(RDI, offset), 0);
         });
     }
 
@@ -245,8 +217,10 @@ impl Emitter<'_> {
             self.mark(Fact::Recovery);
         }
         match detail.op {
-            Op::CALLclosure => self.asm.inst(Encoding::fixed(0xff), Reg(2), Rm::at(RDX, 0)),
-            Op::CALLindirect => self.asm.inst(Encoding::fixed(0xff), Reg(2), Rm::Reg(R12)),
+            Op::CALLthrough => {
+                self.asm.inst(Encoding::fixed(0xff), Reg(2), Rm::at(RDX, detail.address.displacement))
+            }
+            Op::CALLindirect => self.asm.inst(Encoding::fixed(0xff), Reg(2), Rm::Reg(RDX)),
             _ => self.asm.call(detail.sym),
         }
         if flags.contains(CallFlags::STACK_ABI) {

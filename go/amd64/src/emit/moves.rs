@@ -53,7 +53,7 @@ impl Emitter<'_> {
 
     pub(super) fn load(&mut self, size: u8, to: Reg, source: Rm) {
         if is_vector(to) {
-            self.encode(Op::LOADS, size, to, source, 0)
+            self.asm.encode(Op::LOADS, size, to, source, 0)
         } else {
             self.load_integer(size, to, source)
         }
@@ -65,11 +65,11 @@ impl Emitter<'_> {
             2 => Op::MOVZX16load,
             _ => Op::LOAD,
         };
-        self.encode(op, size, to, source, 0);
+        self.asm.encode(op, size, to, source, 0);
     }
 
     pub(super) fn store(&mut self, size: u8, from: Reg, target: Rm) {
-        self.encode(if is_vector(from) { Op::STORES } else { Op::STORE }, size, from, target, 0);
+        self.asm.encode(if is_vector(from) { Op::STORES } else { Op::STORE }, size, from, target, 0);
     }
 
     /// Clears a register. For a general one, that changes the flags.
@@ -83,7 +83,7 @@ impl Emitter<'_> {
             self.asm.short(false, [0xb8], reg);
             self.asm.bytes(value.to_le_bytes());
         } else if i32::try_from(value).is_ok() {
-            self.encode_on(Op::STOREconst, 8, Rm::Reg(reg), value);
+            self.asm.encode_on(Op::STOREconst, 8, Rm::Reg(reg), value);
         } else {
             self.asm.short(true, [0xb8], reg);
             self.asm.bytes(value.to_le_bytes());
@@ -94,7 +94,7 @@ impl Emitter<'_> {
         let detail = &self.selection.details[detail as usize];
         let bits = if detail.width == 8 { detail.int } else { i64::from(detail.int as u32) };
         match detail.op {
-            Op::LEA => self.encode(Op::LEA, 8, to, self.address(detail.address, None, None), 0),
+            Op::LEA => self.asm.encode(Op::LEA, 8, to, self.address(detail.address, None, None), 0),
             Op::MOVSconst if bits == 0 => self.zero(to),
             Op::MOVSconst => {
                 let constant = Sym::bytes(Name::from_bytes(&bits.to_le_bytes()[..detail.width.into()]));

@@ -1,6 +1,6 @@
 //! Memory operands, copies of a fixed size, and nil checks that an access can stand in for.
 
-use gust_codegen::{Origin, VReg};
+use gust_codegen::{Kind, Origin};
 use gust_ssa::{Op as SsaOp, Value};
 
 use super::{Selector, host, width_of};
@@ -200,7 +200,14 @@ impl Selector<'_> {
     /// Leaves the check to an access that follows, if there is one, and gives that the check's line.
     pub(super) fn check_nil(&mut self, pointer: Value) {
         let vreg = self.vreg(pointer);
-        let Some(&(_, position)) = self.out.probes.iter().rfind(|(base, _)| *base == vreg) else {
+        // A call's line shows in tracebacks even when nothing faults.
+        let can_take_line = |&&(_, position): &&(_, u32)| {
+            let inst = &self.code.insts[position as usize];
+            inst.kind != Kind::Call || inst.line == self.line
+        };
+        let Some(&(_, position)) =
+            self.out.probes.iter().rfind(|(base, _)| *base == vreg).filter(can_take_line)
+        else {
             return self.push_at(Detail::new(Op::PROBE, 1, 0), &[], Some(Operands::new(pointer)), None);
         };
         let inst = &mut self.code.insts[position as usize];
@@ -223,13 +230,14 @@ impl Selector<'_> {
             // Through another use, nil could reach an access too far away to be reported as nil.
             let operands = self.code.operands(inst);
             self.out.probes.retain(|(base, _)| operands.iter().all(|operand| operand.value != *base));
-            if info.operands.last() == Some(&b'm')
+            let is_call = detail.op == Op::CALLthrough;
+            if (is_call || info.operands.last() == Some(&b'm'))
                 && !info.is(ops::NO_ACCESS)
                 && detail.op != Op::BOUNDSload
                 && let Address { base: Base::Operand, scale: None, displacement: 0..GUARD_PAGE } =
                     detail.address
             {
-                let base: VReg = self.code.operands[inst.operands.end as usize - 1].value;
+                let base = operands[if is_call { 0 } else { operands.len() - 1 }].value;
                 self.out.probes.push((base, position as u32));
             }
         }

@@ -1,12 +1,12 @@
 //! Parameters, calls and returns: the instructions whose registers the calling convention fixes.
 
 use gust_codegen::{Inst, Kind, Operand, Origin, Parameter, Reg, Span};
-use gust_ssa::{CallInfo, Op as SsaOp, Ty, Value};
+use gust_ssa::{CallInfo, Home, Op as SsaOp, SlotId, Ty, Value};
 
 use super::{NO_CODE, Selector};
-use crate::detail::Detail;
+use crate::detail::{Address, Detail};
 use crate::ops::Op;
-use crate::registers::{self, R12, RDX};
+use crate::registers::{self, RDX};
 
 impl Selector<'_> {
     /// Appends the definition of a value that something else has left in `reg`, if it is needed.
@@ -42,32 +42,71 @@ impl Selector<'_> {
                     offset,
                     size,
                     is_pointer: inst.ty == Ty::PTR,
+                    slot: self.slot_of(value, entry),
                 });
                 self.arrive(value, reg);
             }
         }
     }
 
+    /// The slot of a parameter whose address is taken, if storing the parameter is the first thing done with it.
+    fn slot_of(&self, parameter: Value, entry: &[Value]) -> Option<SlotId> {
+        let func = self.func;
+        if self.out.facts[parameter.index()].uses != 1 || func.slots.is_empty() || !func.variables.is_empty()
+        {
+            return None;
+        }
+        let slot_at = |address: Value| {
+            let root = &func[func.address_root(address)];
+            (root.op == SsaOp::SlotAddr).then_some(SlotId(root.int as u32))
+        };
+        let position = entry.iter().position(|&value| func.args(value).contains(&parameter))?;
+        let (SsaOp::Store, &[address, _]) = (func[entry[position]].op, func.args(entry[position])) else {
+            return None;
+        };
+        let slot = slot_at(address).filter(|&slot| {
+            func[slot].ty == func[parameter].ty
+                && func[slot].home == Home::Local
+                && func[slot].flags.is_empty()
+        })?;
+        let mut earlier = entry[..position].iter().flat_map(|&value| func.args(value));
+        let is_first = earlier.all(|&arg| slot_at(arg) != Some(slot));
+        (is_first && self.code.parameters.iter().all(|other| other.slot != Some(slot))).then_some(slot)
+    }
+
     pub(super) fn select_call(&mut self, following: &[Value]) {
         let (func, call) = (self.func, self.root);
         let (inst, start) = (&func[call], self.code.operands.len());
-        let (op, target) = match inst.op {
-            SsaOp::CallClosure => (Op::CALLclosure, Some(RDX)),
-            SsaOp::CallIndirect => (Op::CALLindirect, Some(R12)),
-            _ => (Op::CALL, None),
+        let (op, target, displacement) = match inst.op {
+            SsaOp::CallClosure => (Op::CALLthrough, Some(func.arg(call, 0)), 0),
+            SsaOp::CallIndirect => self.indirect_target(func.arg(call, 0)),
+            _ => (Op::CALL, None, 0),
         };
-        if let Some(reg) = target {
-            let operand = Operand::new(self.vreg(func.arg(call, 0)), reg.set());
+        if let Some(target) = target {
+            let operand = Operand::new(self.vreg(target), RDX.set());
             self.code.operands.push(operand);
             self.out.calls_indirectly = true;
         }
         self.out.has_calls = true;
         self.code.outgoing_size = self.code.outgoing_size.max(CallInfo::unpack(inst.int).operand);
-        let detail = Detail { sym: inst.sym, ..Detail::new(op, 8, inst.int) };
+        let address = Address { displacement, ..Address::PLAIN };
+        let detail = Detail { sym: inst.sym, address, ..Detail::new(op, 8, inst.int) };
         self.pass(Kind::Call, detail, start, &func.args(call)[usize::from(target.is_some())..]);
         for result in self.results(following) {
             self.arrive(result, registers::argument(func[result].ty.is_float(), func[result].int as usize));
         }
+    }
+
+    /// A method is called straight through its entry in the itab.
+    fn indirect_target(&self, code: Value) -> (Op, Option<Value>, i32) {
+        if self.func[code].op == SsaOp::Load
+            && self.can_fold(code)
+            && let (table, offset) = self.func.split_address(self.func.arg(code, 0))
+            && let Ok(displacement) = i32::try_from(offset)
+        {
+            return (Op::CALLthrough, Some(table), displacement);
+        }
+        (Op::CALLindirect, Some(code), 0)
     }
 
     pub(super) fn select_return(&mut self) {

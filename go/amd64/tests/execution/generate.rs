@@ -103,10 +103,11 @@ impl Generator<'_> {
             ends.push(self.variables.clone());
         }
         for &block in &blocks[1..] {
-            for variable in 0..types.len() {
+            let phis = self.b.func[block].insts[..types.len()].to_vec();
+            for (variable, phi) in phis.into_iter().enumerate() {
                 let inputs: Vec<_> =
                     self.b.func[block].preds.iter().map(|pred| ends[pred.index()][variable]).collect();
-                self.b.func.set_args(self.b.func[block].insts[variable], &inputs);
+                self.b.func.set_args(phi, &inputs);
             }
         }
     }

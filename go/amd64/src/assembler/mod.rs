@@ -6,7 +6,7 @@
 use gust_codegen::{Reg, refill};
 use gust_object::{Reloc, RelocKind, Sym};
 
-use crate::ops::Size;
+use crate::ops::{self, Form, Op, Size};
 
 /// After this many rounds of growing jumps, all that might still have to grow do.
 const MOST_ROUNDS: u32 = 8;
@@ -175,6 +175,34 @@ impl Assembler {
     pub fn call(&mut self, target: Sym) {
         self.bytes([0xe8]);
         self.reloc(RelocKind::Call, target, 0);
+    }
+
+    /// Encodes an operation of the table, given the two fields of its ModRM byte.
+    #[inline]
+    pub fn encode(&mut self, op: Op, width: u8, reg: Reg, rm: Rm, imm: i64) {
+        let info = op.info();
+        let mut encoding = Encoding::new(info.opcode, info.size, width);
+        encoding.is_byte[0] &= !matches!(info.form, Form::On(_) | Form::InPlace(_));
+        encoding.is_byte[1] |= info.is(ops::BYTE_SOURCE);
+        let full = if info.size == Size::Exact { usize::from(width.min(4)) } else { 4 };
+        let imm_size = if info.is(ops::SHORT_IMM) && full > 1 && i8::try_from(imm).is_ok() {
+            encoding.opcode += 2;
+            1
+        } else if info.is(ops::IMM | ops::SHORT_IMM) {
+            full
+        } else {
+            usize::from(info.is(ops::IMM8))
+        };
+        self.inst_imm(encoding, reg, rm, imm, imm_size);
+    }
+
+    /// Encodes an operation that has a digit in place of a register.
+    #[inline]
+    pub fn encode_on(&mut self, op: Op, width: u8, rm: Rm, imm: i64) {
+        let (Form::On(digit) | Form::InPlace(digit)) = op.info().form else {
+            unreachable!("{op:?} has a digit")
+        };
+        self.encode(op, width, Reg(digit), rm, imm);
     }
 
     /// An instruction with a ModRM byte. `reg` may be a digit that extends the opcode.
@@ -386,3 +414,6 @@ impl Buffer {
         self.integer(displacement, size);
     }
 }
+
+#[cfg(test)]
+mod tests;
