@@ -21,7 +21,9 @@ enum Suite {
     /// ONNX's own node tests; `-v` lists the refusals.
     Nodes,
     /// Seeded random graphs, against ONNX Runtime.
-    Random,
+    RandomOnnx,
+    /// Seeded random graphs, against TensorFlow.
+    RandomTensorflow,
     /// Time, memory, op counts and int8 error beside other converters.
     Peers,
 }
@@ -36,7 +38,8 @@ pub fn run(options: &Options) -> Result<()> {
     let (requirements, script) = match options.suite {
         Suite::Zoo => ("requirements-zoo.txt", "zoo.py"),
         Suite::Nodes => ("requirements.txt", "onnx_nodes.py"),
-        Suite::Random => ("requirements.txt", "random_graphs.py"),
+        Suite::RandomOnnx => ("requirements.txt", "random_onnx.py"),
+        Suite::RandomTensorflow => ("requirements.txt", "random_tensorflow.py"),
         Suite::Peers => ("requirements-zoo.txt", "peers.py"),
     };
     let mut judge = Command::new(root.join("ml/cli/judge/run"));

@@ -99,6 +99,16 @@ def test_inputs_change_on_request() -> None:
     assert worst_difference(case, convert(case, "--nhwc-inputs", "--shape", "x=2x8x8x3")) < 1e-6
 
 
+def test_a_backward_slice_from_before_the_start_keeps_one_element() -> None:
+    bounds = [numpy_helper.from_array(np.array([n]), name) for name, n in zip("abcd", (-9, -99, 2, -1), strict=True)]
+    x = normal(0, 1, 3, 8, 8)
+    case = Case(
+        small_onnx([helper.make_node("Slice", ["x", *"abcd"], ["y"])], bounds), [Run({"x": x}, {"y": x[:, :, :1]})]
+    )
+    for options in ([], ["--shape", "x=1x3x?x8"]):
+        assert worst_difference(case, convert(case, *options)) == 0
+
+
 def test_inspect_shows_both_kinds_of_model() -> None:
     case = zoo.case(ROOT, "lstm")
     for model in (case.model, convert(case)):

@@ -61,7 +61,7 @@ def speed(name: str, case: Case) -> None:
     if name.startswith("onnx_"):
         theirs = case.model.parent / "peer" / "model_float32.tflite"
         whole, peer_peak, _ = measure(os.environ["ONNX2TF"], "-i", case.model, "-o", theirs.parent)
-        alone = inference = "-"
+        alone, inference = "-", f"{inference_ratio(ours, theirs, case.runs[0]):.2f}"
     else:
         whole, peer_peak, printed = measure(sys.executable, "-c", TENSORFLOW, case.model, theirs)
         alone, inference = f"{float(printed) / seconds:.0f}x", f"{inference_ratio(ours, theirs, case.runs[0]):.2f}"

@@ -27,15 +27,31 @@ impl Archive {
     }
 
     /// An array for each input: the one of its name, or the only one for a lone input.
-    pub fn inputs(&self, function: &Function) -> Option<Vec<Tensor>> {
+    fn inputs(&self, function: &Function) -> Option<Vec<Tensor>> {
         let lone = self.0.values().next().filter(|_| self.0.len() == 1 && function.inputs.len() == 1);
         function.inputs.iter().map(|(name, _)| self.0.get(name).or(lone).cloned()).collect()
     }
 
-    /// The error for an archive that serves no signature.
-    pub fn mismatch(&self, model: &Model) -> anyhow::Error {
-        let names: Vec<_> = model.functions[0].inputs.iter().map(|input| &input.0).collect();
-        anyhow::anyhow!("the archive has the arrays {:?}, but the inputs are {names:?}", self.0.keys())
+    /// Applies `prepare` to the arrays of each signature. Those that the archive does not suit are left
+    /// out with a note, unless it suits none.
+    pub fn for_signatures<T>(
+        &self,
+        model: &Model,
+        prepare: impl Fn(usize, Vec<Tensor>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (mut prepared, mut problems) = (Vec::new(), Vec::new());
+        for (index, function) in model.functions.iter().enumerate() {
+            let names: Vec<_> = function.inputs.iter().map(|input| &input.0).collect();
+            let mismatch =
+                || format!("the archive has the arrays {:?}, but the inputs are {names:?}", self.0.keys());
+            match self.inputs(function).with_context(mismatch).and_then(|arrays| prepare(index, arrays)) {
+                Ok(result) => prepared.push(result),
+                Err(error) => problems.push(format!("signature `{}`: {error:#}", function.name)),
+            }
+        }
+        ensure!(!prepared.is_empty(), "{}", problems.join("\n"));
+        problems.iter().for_each(|problem| eprintln!("gust-ml: leaving out {problem}"));
+        Ok(prepared)
     }
 }
 
@@ -78,10 +94,8 @@ fn read_array(mut member: impl Read) -> Result<Tensor> {
 
 /// The samples of every signature that the archive has arrays for.
 pub fn calibration(path: &Path, model: &Model) -> Result<Vec<Sample>> {
-    let archive = Archive::read(path)?;
-    let mut samples = Vec::new();
-    for (signature, function) in model.functions.iter().enumerate() {
-        let Some(arrays) = archive.inputs(function) else { continue };
+    let batches = Archive::read(path)?.for_signatures(model, |signature, arrays| {
+        let function = &model.functions[signature];
         let split = |((name, param), array): (&(String, _), &Tensor)| {
             split(array, &function[*param].ty).with_context(|| format!("the calibration data for `{name}`"))
         };
@@ -89,14 +103,21 @@ pub fn calibration(path: &Path, model: &Model) -> Result<Vec<Sample>> {
         let count = columns.first().map_or(0, Vec::len);
         ensure!(
             columns.iter().all(|column| column.len() == count),
-            "the calibration arrays hold different numbers of samples"
+            "the arrays hold different numbers of samples"
         );
-        samples.extend((0..count).map(|row| Sample {
+        let sample = |row: usize| Sample {
             signature,
             inputs: columns.iter().map(|column| column[row].clone()).collect(),
-        }));
-    }
-    if samples.is_empty() { Err(archive.mismatch(model)) } else { Ok(samples) }
+        };
+        Ok((0..count).map(sample).collect::<Vec<_>>())
+    })?;
+    Ok(batches.into_iter().flatten().collect())
+}
+
+/// Whether a tensor of this shape can be an input of that type.
+pub fn fits(dtype: DType, shape: &[usize], ty: &Type) -> bool {
+    let agrees = |(&size, dim): (&usize, &Dim)| !dim.conflicts(Dim::Known(size as i64));
+    dtype == ty.dtype && shape.len() == ty.shape.len() && shape.iter().zip(&ty.shape).all(agrees)
 }
 
 /// Cuts an array into inputs. Its first axis is either the input's batch, or an extra one.
@@ -107,10 +128,8 @@ fn split(array: &Tensor, ty: &Type) -> Result<Vec<Tensor>> {
         _ => bail!("it is a scalar"),
     };
     let size = shape.iter().product::<usize>() * array.dtype.size();
-    let fits = shape.len() == ty.shape.len()
-        && shape.iter().zip(&ty.shape).all(|(&size, dim)| !dim.conflicts(Dim::Known(size as i64)));
     ensure!(
-        fits && array.dtype == ty.dtype && size > 0 && size <= array.byte_size(),
+        fits(array.dtype, &shape, ty) && size > 0 && size <= array.byte_size(),
         "it is {:?}, which does not hold samples of {ty:?}",
         array.ty()
     );

@@ -1,6 +1,6 @@
 //! `gust-ml verify`: evaluates the source as imported, before any rewrite, beside the converted file.
 
-use crate::samples::{Archive, seeded};
+use crate::samples::{Archive, fits, seeded};
 use crate::source::{Source, read_litert};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -38,18 +38,20 @@ pub struct Verify {
 impl Verify {
     pub fn run(&self, out: &mut dyn Write) -> Result<()> {
         let (model, program) = (self.source.import()?, read_litert(&self.converted)?);
-        let archive = self.inputs.as_deref().map(Archive::read).transpose()?;
-        let mut calls = Vec::new();
-        for function in &model.functions {
-            let inputs = archive.as_ref().map_or_else(
-                || seeded(function, self.seed, self.size).map(Some),
-                |archive| Ok(archive.inputs(function)),
-            )?;
-            calls.extend(inputs.map(|inputs| (function, inputs)));
-        }
-        if let Some(archive) = archive.filter(|_| calls.is_empty()) {
-            return Err(archive.mismatch(&model));
-        }
+        let calls = match &self.inputs {
+            Some(path) => Archive::read(path)?.for_signatures(&model, |index, arrays| {
+                let function = &model.functions[index];
+                for ((name, param), array) in function.inputs.iter().zip(&arrays) {
+                    let ty = &function[*param].ty;
+                    ensure!(fits(array.dtype, &array.shape, ty), "`{name}` is {:?}, not {ty:?}", array.ty());
+                }
+                Ok((function, arrays))
+            })?,
+            None => {
+                let call = |function| Ok((function, seeded(function, self.seed, self.size)?));
+                model.functions.iter().map(call).collect::<Result<_>>()?
+            }
+        };
         let bar = crate::progress("evaluating", calls.len());
         for (function, inputs) in bar.wrap_iter(calls.iter()) {
             let lines = self

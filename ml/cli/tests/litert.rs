@@ -8,8 +8,13 @@ const EXECUTABLE: &str = env!("CARGO_BIN_EXE_gust-ml");
 /// The scripts share one environment and one folder of models, so they run in turn.
 #[test]
 fn litert_agrees_with_the_source_frameworks() {
-    let scripts: [&[&str]; 4] =
-        [&["zoo.py", "small"], &["commands.py"], &["onnx_nodes.py"], &["random_graphs.py", "40"]];
+    let scripts: [&[&str]; 5] = [
+        &["zoo.py", "small"],
+        &["commands.py"],
+        &["onnx_nodes.py"],
+        &["random_onnx.py", "40"],
+        &["random_tensorflow.py", "30"],
+    ];
     for script in scripts {
         let mut judge = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("judge/run"));
         judge.arg(Path::new(env!("CARGO_TARGET_TMPDIR")).join("ml")).arg("requirements.txt").args(script);

@@ -75,6 +75,7 @@ pub(crate) fn version(operator: &Operator, subgraph: &Subgraph) -> i32 {
             _,
         ) => 1,
         (GatherNd | ScatterNd | SelectV2 | DynamicUpdateSlice | If | While | Custom | AssignVariable, _) => 1,
+        (Elu, _) => 1,
         (_, I8) => 2,
         _ => 1,
     }

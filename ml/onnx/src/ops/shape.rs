@@ -260,8 +260,10 @@ fn slice(n: &Call) -> Result<Value> {
     ensure!(!steps.contains(&0), "a step is zero");
     let mut spans: Vec<_> = b.shape(x).iter().map(|&size| Span::all(size)).collect();
     for (index, &axis) in axes.iter().enumerate() {
-        spans[b.axis(x, axis)?] =
-            Span::new(Some(starts[index]), Some(ends[index]), steps[index], b.size(x, axis)?);
+        let (start, length) = (starts[index], b.size(x, axis)?);
+        // Going backward from before the beginning, ONNX still takes the first element, unlike Python.
+        let start = if steps[index] < 0 && start != Dim::Known(-1) { start.at_least(-length) } else { start };
+        spans[b.axis(x, axis)?] = Span::new(Some(start), Some(ends[index]), steps[index], length);
     }
     b.op(Op::Slice(spans), &[x])
 }

@@ -1,4 +1,4 @@
-"""usage: random_graphs.py FOLDER [COUNT]. Judges seeded random ONNX graphs against ONNX Runtime."""
+"""usage: random_onnx.py FOLDER [COUNT]. Judges seeded random ONNX graphs against ONNX Runtime."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from cases import Array, Case, Run, normal
-from judge import TOLERANCE, Refused, convert, finish, gust_ml, worst_difference
+from judge import TOLERANCE, Refused, convert, finish, gust_ml, invoke, load, worst_difference
 
 
 class Graph:
@@ -48,7 +48,7 @@ class Graph:
         start, step = between(-3, 2), pick([1, 1, 2, -1])
         sampling = {"mode": pick(["nearest", "linear"])}
         choices: list[tuple[str, list[str], dict[str, Any]]] = [
-            (pick(["Relu", "Tanh", "Sigmoid", "HardSwish", "HardSigmoid", "Neg", "Erf", "LeakyRelu"]), [x], {}),
+            (pick(["Relu", "Tanh", "Sigmoid", "HardSwish", "HardSigmoid", "Neg", "Erf", "Elu", "LeakyRelu"]), [x], {}),
             (pick(["Add", "Mul", "Sub", "Max"]), [x, pick([other, operand])], {}),
             (pick(["Add", "Mul", "Sub"]), [operand, x], {}),
             ("Conv", [x, self.noise(4, channels, size, size), self.noise(4)], window | {"dilations": [between(1, 2)] * 2}),
@@ -108,6 +108,7 @@ def passes(root: Path, seed: int) -> bool:
         worst = worst_difference(case, path)
         assert worst <= TOLERANCE, f"differs by {worst}"
         gust_ml("verify", case.model, path, "--inputs", root / "inputs.npz")
+        invoke(load(convert(case, "--quantize", "int8", "--calibration", root / "inputs.npz")), case.runs[0])
     except (Refused, AssertionError, RuntimeError, ValueError) as error:
         print(f"FAIL seed {seed}: {error}", flush=True)
         onnx.save(graph.model(outputs), root / f"failed{seed}.onnx")
