@@ -90,7 +90,8 @@ impl Marks {
                 self.facts.len() - 1
             });
         }
-        added
+        // The runtime looks up the address after an anchor, which must still be in this function.
+        added + 1
     }
 
     fn inline_tree(&self, func: &Func) -> Vec<InlinedCall> {
