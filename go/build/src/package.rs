@@ -2,10 +2,11 @@
 
 use std::ops::Index;
 use std::sync::atomic::AtomicBool;
-use std::sync::{OnceLock, PoisonError, RwLock};
+use std::sync::{Once, OnceLock, PoisonError, RwLock};
 
 use gust_base::{Diagnostic, FileId, HashMap, Name};
 use gust_cache::KeyHasher;
+use gust_cache::pack::Reader;
 use gust_load::PackageIndex;
 use gust_syntax::{Extent, File};
 use gust_types::PkgId;
@@ -28,6 +29,10 @@ pub(crate) struct Package {
     pub facts: OnceLock<Facts>,
     /// For a main package, the value of `runtime.modinfo`.
     pub module_info: OnceLock<Result<Vec<u8>, String>>,
+    /// The rest of its pack, after the facts.
+    pub records: OnceLock<Reader>,
+    /// Whether the units have been given those records.
+    pub attached: Once,
     /// Something has been made that its pack lacks.
     pub is_dirty: AtomicBool,
 }
@@ -48,6 +53,8 @@ impl Package {
             c_job: OnceLock::new(),
             facts: OnceLock::new(),
             module_info: OnceLock::new(),
+            records: OnceLock::new(),
+            attached: Once::new(),
             is_dirty: AtomicBool::new(false),
         }
     }

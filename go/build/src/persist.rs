@@ -55,20 +55,33 @@ impl Build {
         KeyHasher::new("pack").add(self[index].keys().interface).add(runtime).finish()
     }
 
-    /// Attaches the records of a package's pack to their units. Gives its facts, if it is known to be valid.
+    /// Opens a package's pack. Gives its facts, if it is known to be valid.
     pub(crate) fn load_pack(&'static self, index: PackageIndex) -> Option<Facts> {
         let bytes = self.cached(self.pack_key(index))?;
         self.timings.measure(Phase::ReadCache, || {
             let mut pack = Reader::open(bytes, &self.units)?;
-            let (mut facts, mut records) = (pack.section()?, pack.section()?);
-            let holding = self.premises.get()?;
-            let premises: Vec<_> =
-                pack.get::<Vec<Key>>()?.iter().map(|key| holding.get(key).copied()).collect();
-            while !records.is_empty() {
-                self.attach(index, records.section()?, &premises);
-            }
+            let mut facts = pack.section()?;
+            self[index].records.get_or_init(|| pack);
             (facts.get::<Key>()? == self[index].keys().bodies).then(|| read_facts(facts))?
         })
+    }
+
+    /// Attaches the records of every pack to their units. A build with nothing to do never needs them.
+    pub(crate) fn attach_packs(&self) {
+        self.package_indices().for_each(|index| {
+            let attach = || _ = self.timings.measure(Phase::ReadCache, || self.attach_pack(index));
+            self[index].attached.call_once(attach);
+        });
+    }
+
+    fn attach_pack(&self, index: PackageIndex) -> Option<()> {
+        let mut pack = *self[index].records.get()?;
+        let (mut records, holding) = (pack.section()?, self.premises.get()?);
+        let premises: Vec<_> = pack.get::<Vec<Key>>()?.iter().map(|key| holding.get(key).copied()).collect();
+        while !records.is_empty() {
+            self.attach(index, records.section()?, &premises);
+        }
+        Some(())
     }
 
     fn attach(&self, home: PackageIndex, mut record: Reader, premises: &[Option<Premise>]) -> Option<()> {
@@ -86,6 +99,9 @@ impl Build {
         let is_due = |index: PackageIndex| {
             self[index].is_dirty.load(Ordering::Relaxed) && self[index].facts.get().is_some()
         };
+        if self.package_indices().any(is_due) {
+            self.attach_packs();
+        }
         let mut residents = vec![Vec::new(); self.packages.len()];
         for (index, unit) in self.units.0.iter() {
             if let Some(&home) = unit.home.get().filter(|&&home| is_due(home)) {

@@ -35,6 +35,7 @@ impl Supplier for OnePackage {
 
 impl Build {
     pub(crate) fn compile_all(&'static self, package: PackageIndex) -> Vec<Diagnostic> {
+        self.attach_packs();
         let item = |&obj: &ObjId| match obj.kind() {
             _ if obj.name().as_bytes() == b"_" || !obj.type_params().is_empty() => None,
             ObjKind::Func if obj.has_body() => Some(Item::Func { obj, args: TypeList::EMPTY }),

@@ -54,6 +54,7 @@ impl Build {
         options: &LinkOptions,
         output: &Path,
     ) -> Result<(), Vec<Diagnostic>> {
+        self.attach_packs();
         let packages = self.graph.program(main);
         let names = Names::new(self, &packages)?;
         let strings = self.string_blobs(&names, self.linked_strings(main, options)?)?;
