@@ -7,6 +7,7 @@ pub mod comments;
 pub mod constraint;
 mod directive;
 mod file;
+mod jumps;
 pub mod literal;
 mod node;
 mod parser;

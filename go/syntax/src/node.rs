@@ -185,7 +185,7 @@ pub enum Node {
         lhs: NodeId,
         rhs: Option<NodeId>,
     },
-    /// `label` is an `Ident`. The type checker resolves labels and checks the rules for jumps.
+    /// `label` is an `Ident`. The type checker finds the target.
     Branch {
         kind: BranchKind,
         label: Option<NodeId>,

@@ -13,7 +13,7 @@ use gust_base::{Diagnostic, FileId, HashSet, name};
 
 use crate::directive::{Interpreter, Subject};
 use crate::scanner::{Error, Scanner, Token};
-use crate::{BinaryOp, Decl, File, List, Node, NodeId};
+use crate::{BinaryOp, Decl, File, List, Node, NodeId, jumps};
 
 /// How deeply expressions, types and statements may nest. Chains of binary operators and of `else if`
 /// do not count.
@@ -56,10 +56,14 @@ pub fn parse_with_errors(file: FileId, options: &Options) -> (File, Vec<Diagnost
         parser.file.offsets.reserve(expected);
     }
     parser.source_file();
-    let Parser { mut scanner, mut file, subjects, .. } = parser;
+    let Parser { mut scanner, mut file, subjects, bodies_with_jumps, .. } = parser;
     scanner.check_encoding(0..scanner.start);
     scanner.directives.retain(|comment| comment.start < scanner.start);
     Interpreter { file: &mut file, options, errors: &mut scanner.errors }.run(&scanner.directives, subjects);
+    // Their messages give positions, which `//line` directives decide.
+    for (offset, message) in bodies_with_jumps.into_iter().flat_map(|body| jumps::check(&file, body)) {
+        scanner.error(offset as usize, &message);
+    }
     file.nodes.shrink_to_fit();
     file.offsets.shrink_to_fit();
     file.pool.shrink_to_fit();
@@ -117,6 +121,10 @@ struct Parser {
     subjects: Vec<Subject>,
     nesting: u32,
     in_function: bool,
+    /// The innermost function has a label or a jump.
+    has_jumps: bool,
+    /// The bodies of such functions, if they are well formed.
+    bodies_with_jumps: Vec<NodeId>,
     /// In the header of an `if`, `for` or `switch` and outside brackets, `T {` starts the block.
     in_header: bool,
 }
@@ -133,6 +141,8 @@ impl Parser {
             subjects: Vec::new(),
             nesting: 0,
             in_function: false,
+            has_jumps: false,
+            bodies_with_jumps: Vec::new(),
             in_header: false,
         }
     }

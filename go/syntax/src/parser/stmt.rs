@@ -14,13 +14,16 @@ struct Header {
 
 impl Parser {
     pub(super) fn function_body(&mut self) -> NodeId {
-        let outer = std::mem::replace(&mut self.in_function, true);
+        let outer = (std::mem::replace(&mut self.in_function, true), std::mem::take(&mut self.has_jumps));
+        let earlier_errors = self.scanner.errors.len();
         let body = self.block("");
-        self.in_function = outer;
+        if self.has_jumps && self.scanner.errors.len() == earlier_errors {
+            self.bodies_with_jumps.push(body);
+        }
+        (self.in_function, self.has_jumps) = outer;
         body
     }
 
-    /// `after` names what comes before the block, for the error if there is none.
     fn block(&mut self, after: &str) -> NodeId {
         let offset = self.here();
         if !self.eat(Token::LBrace) {
@@ -96,6 +99,7 @@ impl Parser {
     fn branch(&mut self, kind: BranchKind) -> Node {
         self.bump();
         let has_label = kind == BranchKind::Goto || kind != BranchKind::Fallthrough && self.at(Token::Name);
+        self.has_jumps = true;
         Node::Branch { kind, label: has_label.then(|| self.name()) }
     }
 
@@ -119,6 +123,7 @@ impl Parser {
                 None
             })?
         };
+        self.has_jumps = true;
         Some(self.add(colon, Node::Labeled { label, stmt }))
     }
 

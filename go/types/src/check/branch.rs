@@ -1,19 +1,14 @@
-//! Labels, and the statements that jump.
+//! Finds the targets of jumps. The parser has checked that there are some.
 
 use gust_base::{HashMap, Name};
 use gust_syntax::{BranchKind, Node, NodeId};
 
 use super::Checker;
-use super::scope::is_blank;
 use crate::note::Note;
 
 /// A position in a list of statements.
 #[derive(Clone, Copy)]
 pub(super) struct Position {
-    /// The `Block` or `Clause`.
-    pub block: NodeId,
-    /// The last variable declared in that block so far.
-    pub last_variable: Option<NodeId>,
     /// What a `fallthrough` would be here: right, or the error.
     pub fallthrough: Result<(), &'static str>,
     /// The label directly before the statement.
@@ -21,13 +16,6 @@ pub(super) struct Position {
 }
 
 pub(super) const MISPLACED_FALLTHROUGH: Result<(), &str> = Err("fallthrough statement out of place");
-
-struct Label {
-    statement: NodeId,
-    ident: NodeId,
-    position: Position,
-    used: bool,
-}
 
 /// A statement that `break` can leave.
 struct Breakable {
@@ -40,9 +28,10 @@ struct Breakable {
 #[derive(Default)]
 pub(super) struct Jumps {
     enclosing: Vec<Breakable>,
-    labels: HashMap<Name, Label>,
-    /// Each `goto`, and each other `Branch` whose label is not on an enclosing statement.
-    unresolved: Vec<(NodeId, BranchKind, NodeId)>,
+    /// Each `Labeled`.
+    labels: HashMap<Name, NodeId>,
+    /// Each `goto`, and its label.
+    gotos: Vec<(NodeId, Name)>,
 }
 
 impl Checker {
@@ -58,15 +47,8 @@ impl Checker {
         (result, self.frame().jumps.enclosing.pop().is_some_and(|statement| statement.is_left))
     }
 
-    pub(super) fn declare_label(&mut self, statement: NodeId, ident: NodeId, position: Position) {
-        let name = self.file.name(ident);
-        if !is_blank(name)
-            && let Err(taken) =
-                self.frame().jumps.labels.try_insert(name, Label { statement, ident, position, used: false })
-        {
-            let other = taken.entry.get().ident;
-            error!(self, ident, "label {name} already defined at {}", self.file.pos(other).position());
-        }
+    pub(super) fn declare_label(&mut self, statement: NodeId, name: Name) {
+        self.frame().jumps.labels.insert(name, statement);
     }
 
     pub(super) fn branch(
@@ -86,57 +68,25 @@ impl Checker {
             (name.is_none() || statement.label == name)
                 && (kind == BranchKind::Break || kind == BranchKind::Continue && is_loop)
         };
-        match (jumps.enclosing.iter_mut().rfind(is_target), label) {
+        match (jumps.enclosing.iter_mut().rfind(is_target), name) {
             (Some(statement), _) => {
                 statement.is_left |= kind == BranchKind::Break;
                 let target = statement.node;
-                name.and_then(|name| jumps.labels.get_mut(&name))
-                    .into_iter()
-                    .for_each(|label| label.used = true);
                 self.entry(node).set_note(Note::Target(target));
             }
-            (None, Some(label)) => jumps.unresolved.push((node, kind, label)),
-            (None, None) if kind == BranchKind::Break => {
-                error!(self, node, "break is not in a loop, switch, or select")
-            }
-            (None, None) => error!(self, node, "{kind} is not in a loop"),
+            (None, Some(name)) => jumps.gotos.push((node, name)),
+            (None, None) => {}
         }
     }
 
     /// Ends a function: links each `goto` to its label. Says whether one jumps backwards.
     pub(super) fn resolve_gotos(&mut self) -> bool {
-        let Jumps { mut labels, unresolved, .. } = std::mem::take(&mut self.frame().jumps);
-        let (file, mut jumps_back) = (self.file, false);
-        for (node, kind, ident) in unresolved {
-            let (name, offset) = (file.name(ident), file.offset(node));
-            let label = labels.get_mut(&name).filter(|label| kind == BranchKind::Goto || label.ident < node);
-            let Some(label) = label else {
-                match kind {
-                    BranchKind::Goto => error!(self, ident, "label {name} not defined"),
-                    _ => error!(self, ident, "{kind} label not defined: {name}"),
-                }
-                continue;
-            };
-            label.used = true;
-            let Position { block, last_variable, .. } = label.position;
-            if kind != BranchKind::Goto {
-                error!(self, ident, "invalid {kind} label {name}");
-            } else if offset < file.offset(block) || node > block {
-                error!(
-                    self,
-                    ident,
-                    "goto {name} jumps into block starting at {}",
-                    file.pos(block).position()
-                );
-            } else if let Some(variable) = last_variable.filter(|&variable| offset < file.offset(variable)) {
-                let (text, at) = (file.text(variable), file.pos(variable).position());
-                error!(self, ident, "goto {name} jumps over declaration of {text} at {at}");
-            }
-            jumps_back |= label.ident < node;
-            self.entry(node).set_note(Note::Target(label.statement));
-        }
-        for (name, label) in labels.iter().filter(|(_, label)| !label.used) {
-            error!(self, label.ident, "label {name} defined and not used");
+        let Jumps { labels, gotos, .. } = std::mem::take(&mut self.frame().jumps);
+        let mut jumps_back = false;
+        for (node, name) in gotos {
+            let Some(&target) = labels.get(&name) else { continue };
+            jumps_back |= self.file.offset(target) < self.file.offset(node);
+            self.entry(node).set_note(Note::Target(target));
         }
         jumps_back
     }

@@ -79,7 +79,7 @@ impl Checker {
             (receiver, params, result_locals);
         frame.has_named_results = has_named_results;
 
-        if !self.statements(body, stmts, None) && !signature.results.is_empty() {
+        if !self.statements(stmts, None) && !signature.results.is_empty() {
             error!(self, self.file.pos_at(close), "missing return");
         }
         if self.resolve_gotos() {

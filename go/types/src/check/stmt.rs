@@ -12,17 +12,11 @@ use crate::ty::Class;
 use crate::{Builtin, TypeList};
 
 impl Checker {
-    /// The statements of the `Block` or `Clause` `block`. In a switch, `fallthrough` says whether one may end them.
-    pub(super) fn statements(
-        &mut self,
-        block: NodeId,
-        list: List,
-        fallthrough: Option<Result<(), &'static str>>,
-    ) -> bool {
+    /// The statements of a block or clause. In a switch, `fallthrough` says whether one may end them.
+    pub(super) fn statements(&mut self, list: List, fallthrough: Option<Result<(), &'static str>>) -> bool {
         let file = self.file;
         let last = file[list].iter().rposition(|&node| !matches!(file[node], Node::Empty));
-        let mut position =
-            Position { block, last_variable: None, fallthrough: MISPLACED_FALLTHROUGH, label: None };
+        let mut position = Position { fallthrough: MISPLACED_FALLTHROUGH, label: None };
         let mut terminates = false;
         for (index, &node) in file[list][..last.map_or(0, |last| last + 1)].iter().enumerate() {
             if Some(index) == last {
@@ -31,29 +25,17 @@ impl Checker {
             let mut node = node;
             position.label = None;
             while let Node::Labeled { label, stmt } = file[node] {
-                self.declare_label(node, label, position);
+                self.declare_label(node, file.name(label));
                 (node, position.label) = (stmt, Some(file.name(label)).filter(|&name| !is_blank(name)));
             }
             terminates = self.statement(node, position);
-            position.last_variable = self.declared_variable(node).or(position.last_variable);
         }
         terminates
     }
 
-    /// The first operand that a statement declares as a variable.
-    fn declared_variable(&self, node: NodeId) -> Option<NodeId> {
-        match self.file[node] {
-            Node::Assign { lhs: names, define: true, .. } | Node::Var { names, .. } => {
-                self.file[names].first().copied()
-            }
-            Node::DeclStmt(specs) => self.file[specs].iter().find_map(|&spec| self.declared_variable(spec)),
-            _ => None,
-        }
-    }
-
     pub(super) fn block(&mut self, node: NodeId) -> bool {
         let Node::Block { stmts, .. } = self.file[node] else { return false };
-        self.in_block(|checker| checker.statements(node, stmts, None))
+        self.in_block(|checker| checker.statements(stmts, None))
     }
 
     fn statement(&mut self, node: NodeId, position: Position) -> bool {

@@ -58,7 +58,7 @@ impl Checker {
             let fallthrough = fallthrough.map(|allowed| if is_last { allowed.and(in_last) } else { allowed });
             all_terminate &= self.in_block(|checker| {
                 checker.out_of_order(|checker| head(checker, clause, &file[cases]));
-                checker.statements(clause, body, fallthrough)
+                checker.statements(body, fallthrough)
             });
         }
         all_terminate
