@@ -18,6 +18,11 @@ use gust_ssa::Func;
 
 pub use gust_codegen::FrameTooLarge;
 
+/// How many integer registers carry arguments and results.
+pub const INTEGER_ARGUMENT_REGISTERS: u32 = registers::INTEGER_ARGUMENTS.len() as u32;
+/// How many floating-point registers do.
+pub const FLOAT_ARGUMENT_REGISTERS: u32 = registers::VECTOR.0.count_ones();
+
 /// The settings that affect machine code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {

@@ -25,7 +25,7 @@ pub const ZERO: Reg = Reg(31);
 pub const GENERAL: RegSet = RegSet(0xffff & !(RSP.set().0 | RBP.set().0 | G.set().0));
 pub const VECTOR: RegSet = RegSet(0x7fff << 16);
 
-const INTEGER_ARGUMENTS: [Reg; 9] = [RAX, RBX, RCX, RDI, RSI, Reg(8), Reg(9), Reg(10), R11];
+pub const INTEGER_ARGUMENTS: [Reg; 9] = [RAX, RBX, RCX, RDI, RSI, Reg(8), Reg(9), Reg(10), R11];
 
 /// The register of the argument or result with this index among the integer or the float ones.
 #[inline]

@@ -91,7 +91,7 @@ impl Build {
         let package = &self[index];
         let parse = move || {
             let parse_file =
-                |&file| package.parse_file(file, Extent::Everything).expect("the package is valid");
+                |&file| self.parse_file(index, file, Extent::Everything).expect("the package is valid");
             let files = self.go_files(index).expect("the package is valid");
             self.timings.measure(Phase::Parse, || files.iter().map(parse_file).collect())
         };

@@ -5,6 +5,7 @@
 //! cache holds is used in place of source: a package is parsed only when something in it must be redone.
 
 mod assembly;
+mod barriers;
 mod check;
 mod compile;
 mod components;
@@ -36,6 +37,8 @@ pub struct PackageFlags {
     pub no_optimize: bool,
     /// `-l`.
     pub no_inline: bool,
+    /// `-+`: the package is held to the rules of the runtime, and may use its directives.
+    pub as_runtime: bool,
     /// `-m`. Only the functions that are compiled, not those from the cache, give [`Session::remarks`].
     pub explains: bool,
     /// `-S`, which gives remarks in the same way.

@@ -70,12 +70,6 @@ impl Package {
     pub fn keys(&self) -> &PackageKeys {
         self.keys.get().expect("keys are computed first")
     }
-
-    pub fn parse_file(&self, file: FileId, extent: Extent) -> Result<&'static File, Vec<Diagnostic>> {
-        let runtime = self.source.std && gust_abi::packages::is_runtime(self.source.link_path.as_str());
-        let tree = gust_syntax::parse(file, &gust_syntax::Options { extent, std: self.source.std, runtime })?;
-        Ok(Box::leak(Box::new(tree)))
-    }
 }
 
 impl Index<PackageIndex> for Build {
@@ -91,6 +85,24 @@ impl Build {
         (0..self.packages.len()).into_par_iter().with_max_len(1).map(PackageIndex::new)
     }
 
+    /// Whether the package is one of the runtime's, or is to be compiled as one.
+    pub(crate) fn is_runtime(&self, index: PackageIndex) -> bool {
+        let source = self[index].source;
+        self.flags(index).as_runtime
+            || source.std && gust_abi::packages::is_runtime(source.link_path.as_str())
+    }
+
+    pub(crate) fn parse_file(
+        &self,
+        index: PackageIndex,
+        file: FileId,
+        extent: Extent,
+    ) -> Result<&'static File, Vec<Diagnostic>> {
+        let runtime = self.is_runtime(index);
+        let options = gust_syntax::Options { extent, std: runtime || self[index].source.std, runtime };
+        Ok(Box::leak(Box::new(gust_syntax::parse(file, &options)?)))
+    }
+
     /// The trees of a package, or its syntax errors. One task at a time asks about a package.
     pub(crate) fn parse(&self, index: PackageIndex) -> &Result<Vec<&'static File>, Vec<Diagnostic>> {
         let package = &self[index];
@@ -98,7 +110,7 @@ impl Build {
             return trees;
         }
         let parse =
-            |&file| self.timings.measure(Phase::Parse, || package.parse_file(file, Extent::Everything));
+            |&file| self.timings.measure(Phase::Parse, || self.parse_file(index, file, Extent::Everything));
         let parsed: Vec<_> = match self.go_files(index) {
             Ok(files) => files.par_iter().map(parse).collect(),
             Err(errors) => vec![Err(errors)],

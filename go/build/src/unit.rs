@@ -30,7 +30,7 @@ pub(crate) struct Unit {
     /// What the cache has, under premises that hold.
     pub stored: OnceLock<Stored>,
     pub function: OnceLock<Box<Function>>,
-    pub blob: OnceLock<Result<Box<Blob>, Box<Diagnostic>>>,
+    pub blob: OnceLock<Result<Box<Blob>, Box<[Diagnostic]>>>,
 }
 
 impl Borrow<[u8]> for Unit {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use gust_base::Diagnostic;
-use gust_build::{LinkOptions, Phase, Session, Span};
+use gust_build::{LinkOptions, PackageFlags, Phase, Session, Span};
 use gust_load::{Config, Graph, PackageIndex, Toolchain};
 
 use crate::coverage::Coverage;
@@ -91,9 +91,9 @@ impl Driver {
     pub fn check(&self, mut graph: Graph) -> Result<Build<'_>> {
         let load_time = self.start.elapsed();
         let mut options = self.tools.apply(&mut graph, self.flags.text("fuzz").is_some())?;
-        let explained =
-            options.package_flags.iter().enumerate().filter(|(_, flags)| flags.explains || flags.lists_code);
-        let mut whole: Vec<_> = explained.map(|(index, _)| PackageIndex::new(index)).collect();
+        let is_whole = |flags: &PackageFlags| flags.explains || flags.lists_code || flags.as_runtime;
+        let inspected = options.package_flags.iter().enumerate().filter(|(_, flags)| is_whole(flags));
+        let mut whole: Vec<_> = inspected.map(|(index, _)| PackageIndex::new(index)).collect();
         options.rebuild = self.flags.is_set("a") || !whole.is_empty();
         options.cache = self.config.store.clone();
         if self.flags.is_set("compile-all") {

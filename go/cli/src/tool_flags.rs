@@ -13,6 +13,7 @@ const COMPILER_FLAGS: &[Flag] = &[
     switch("m", "print what is inlined and what escapes to the heap"),
     switch("S", "print the machine code"),
     switch("e", "report all errors, not only the first ten of a package"),
+    switch("+", "hold the package to the rules of the runtime"),
     switch("dwarf", "write debug information (default true)"),
     option("lang", "go1.N", "compile as this language version"),
     option("d", "maymorestack=runtime.mayMoreStackMove", "move the stack at each call, to test the compiler"),
@@ -143,6 +144,7 @@ impl ToolFlags {
                 }
             }
             options.package_flags.push(PackageFlags {
+                as_runtime: flags.is_set("+"),
                 no_optimize: flags.is_set("N"),
                 no_inline: flags.is_set("l"),
                 explains: flags.is_set("m"),

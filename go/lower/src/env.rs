@@ -7,6 +7,8 @@ use gust_types::{ObjId, PkgId};
 /// How the code of one package is compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
+    /// The package is one of the runtime's.
+    pub is_runtime: bool,
     /// `-N`: variables stay in memory.
     pub no_optimize: bool,
     /// `-l`: nothing is inlined.

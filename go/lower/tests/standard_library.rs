@@ -28,8 +28,8 @@ impl Env for Library {
         None
     }
 
-    fn options(&self, _: PkgId) -> Options {
-        self.options
+    fn options(&self, package: PkgId) -> Options {
+        Options { is_runtime: gust_abi::packages::is_runtime(package.path().as_str()), ..self.options }
     }
 
     fn processor_level(&self) -> u8 {
@@ -114,7 +114,7 @@ fn lower_all(options: Options) -> (usize, Vec<String>) {
 
 #[test]
 fn every_function_verifies() {
-    let debugging = Options { no_optimize: true, no_inlining: true, race: true };
+    let debugging = Options { no_optimize: true, no_inlining: true, race: true, ..Options::default() };
     for options in [Options::default(), debugging] {
         let thread = std::thread::Builder::new().stack_size(256 << 20).spawn(move || lower_all(options));
         let (count, faults) = thread.unwrap().join().unwrap();

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use gust_base::{Name, entity};
+use gust_base::{Name, Pos, entity};
 use gust_object::{Abi, Need, Sym, Variable};
 use smallvec::SmallVec;
 
@@ -151,6 +151,14 @@ pub struct DescribedVariable {
     pub slot: Option<SlotId>,
 }
 
+/// A variable of the source that may move to the heap, for messages about that.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedVariable {
+    pub alloc: Value,
+    pub name: Name,
+    pub pos: Pos,
+}
+
 /// A scalar that arrives in a register.
 #[derive(Clone, Copy, Debug)]
 pub struct RegisterParam {
@@ -192,6 +200,8 @@ pub struct Func {
     pub needs: Vec<Need>,
     /// Under [`FuncFlags::NO_OPTIMIZE`], in order of [`DescribedVariable::alloc`].
     pub variables: Vec<DescribedVariable>,
+    /// High functions only.
+    pub named: Vec<NamedVariable>,
     /// All instructions, including those that are no longer in any block.
     pub insts: Vec<Inst>,
     /// In source order, roughly.
@@ -222,6 +232,7 @@ impl Func {
             wraps: None,
             needs: Vec::new(),
             variables: Vec::new(),
+            named: Vec::new(),
             insts: Vec::new(),
             blocks: vec![BlockData::default()],
             jump_tables: Vec::new(),

@@ -28,7 +28,7 @@ pub use builder::Builder;
 pub use dominators::Dominators;
 pub use func::{
     ArgumentArea, Block, BlockData, DescribedVariable, Func, FuncFlags, Home, InlineId, Inlined, Inst, Line,
-    RegisterParam, Site, SiteId, Slot, SlotFlags, SlotId, Value,
+    NamedVariable, RegisterParam, Site, SiteId, Slot, SlotFlags, SlotId, Value,
 };
 pub use loops::{Loop, LoopId, Loops};
 pub use op::{Op, OpFlags, OpInfo};

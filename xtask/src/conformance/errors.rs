@@ -98,7 +98,7 @@ fn errors_of_executable(context: &Context, recipe: &Recipe, uses_cgo: bool) -> R
     let directories = workspace.add(recipe, Some("case"), false)?;
     let mut build = context.gust("build");
     let mut flags = vec!["-e"];
-    flags.extend(recipe.flags.iter().map(String::as_str).filter(|flag| matches!(*flag, "-l" | "-N")));
+    flags.extend(recipe.flags.iter().map(String::as_str).filter(|flag| matches!(*flag, "-l" | "-N" | "-+")));
     if recipe.flags.iter().any(|flag| flag == "-e=0") {
         flags.remove(0);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use gust_base::Diagnostic;
+use gust_base::{Diagnostic, Name};
 use gust_cache::pack::{Reader, Writer};
 use gust_cache::wire;
 use gust_cache::wire::{Input, Output};
@@ -19,6 +19,7 @@ pub(super) type Family = Box<[(Sym, Lowered)]>;
 pub(super) struct Lowered {
     /// Until inlining takes it over.
     func: Mutex<Option<Box<Func>>>,
+    name: Name,
     pub candidate: Option<Box<(Outline, Candidate)>>,
 }
 
@@ -40,7 +41,8 @@ wire!(@both Writer, Reader, Inlinable, |value, out| {
 impl Lowered {
     fn new(func: Func) -> Self {
         gust_opt::trace(&func, "lower", Level::High);
-        Self { candidate: Candidate::new(&func).map(Box::new), func: Mutex::new(Some(Box::new(func))) }
+        let (name, candidate) = (func.name, Candidate::new(&func).map(Box::new));
+        Self { name, candidate, func: Mutex::new(Some(Box::new(func))) }
     }
 
     pub fn take(&self) -> Func {
@@ -68,6 +70,12 @@ impl Build {
         Ok(&family[position
             .map_err(|_| Diagnostic::general("internal compiler error: a closure is not in its function"))?]
         .1)
+    }
+
+    /// What tracebacks call the function with this item's symbol.
+    pub(super) fn function_name(&'static self, sym: Sym) -> Name {
+        let lowered = self.unit(self.stable(sym)).and_then(|unit| self.lowered(unit).ok());
+        lowered.map_or_else(|| gust_symbols::link_name(sym), |lowered| lowered.name)
     }
 
     fn inlinable(&'static self, sym: Sym) -> Option<&'static Inlinable> {

@@ -17,8 +17,10 @@ impl gust_lower::Env for Build {
     }
 
     fn options(&self, package: PkgId) -> gust_lower::Options {
-        let flags = self.index_of(package).map(|index| self.flags(index)).unwrap_or_default();
+        let index = self.index_of(package);
+        let flags = index.map(|index| self.flags(index)).unwrap_or_default();
         gust_lower::Options {
+            is_runtime: index.is_some_and(|index| self.is_runtime(index)),
             no_optimize: flags.no_optimize,
             no_inlining: flags.no_inline,
             race: self.graph.config.race,

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use gust_abi::packages::symbol_prefix;
 use gust_base::Diagnostic;
 use gust_load::PackageIndex;
 use gust_object::Sym;
@@ -9,7 +10,7 @@ use gust_reach::{Supplier, Supply};
 use gust_symbols::Item;
 use gust_types::{ObjId, ObjKind, TypeList};
 
-use crate::Build;
+use crate::{Build, barriers};
 
 /// Supplies what mentions one package, and treats the rest as defined elsewhere.
 struct OnePackage {
@@ -46,8 +47,11 @@ impl Build {
             self[package].id().objects().iter().filter_map(item).map(|item| self.stable(item.sym()));
         let roots: Vec<_> = declared.chain(self.init_task(package)).collect();
         let supplier = OnePackage { build: self, package, errors: Mutex::default() };
-        gust_reach::reach(&supplier, &roots);
+        let reached = gust_reach::reach(&supplier, &roots);
         let mut errors = supplier.errors.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if self.flags(package).as_runtime {
+            errors.extend(barriers::check(&reached, &symbol_prefix(self[package].source.link_path.as_str())));
+        }
         Diagnostic::sort(&mut errors);
         errors
     }

@@ -25,6 +25,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use gust_amd64::{FLOAT_ARGUMENT_REGISTERS, INTEGER_ARGUMENT_REGISTERS};
 use gust_base::{Diagnostic, Position, name};
 use gust_meta::embed::EmbeddedFile;
 use gust_object::{Abi, Blob, Need, Sym};
@@ -35,6 +36,7 @@ use gust_symbols::Item;
 use gust_types::ObjId;
 
 pub(crate) use bodies::Inlinable;
+pub(crate) use remarks::local_name;
 pub(crate) use solve::Analysis;
 
 use crate::unit::Unit;
@@ -83,12 +85,14 @@ impl Build {
     ) -> Supply {
         if unit.blob.get().is_none() && !unit.is_code() {
             let made = self.guarded(unit, || self.data(unit));
-            _ = unit.blob.set(made.map_err(Box::new));
+            _ = unit.blob.set(made.map_err(|error| [error].into()));
         }
-        match unit.blob.get_or_init(|| self.guarded(unit, || self.code(sym, unit)).map_err(Box::new)) {
+        let code =
+            || self.guarded(unit, || Ok(self.code(sym, unit))).unwrap_or_else(|error| Err(vec![error]));
+        match unit.blob.get_or_init(|| code().map_err(Into::into)) {
             Ok(blob) => Supply::Blob(blob),
-            Err(error) => {
-                errors.lock().unwrap_or_else(PoisonError::into_inner).push((**error).clone());
+            Err(reasons) => {
+                errors.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(reasons);
                 Supply::Failed
             }
         }
@@ -160,26 +164,26 @@ impl Build {
         gust_meta::embed::blobs(var, files.collect()).map_err(|message| Diagnostic::at(pos, message))
     }
 
-    fn code(&'static self, sym: Sym, unit: &'static Unit) -> Result<Box<Blob>, Diagnostic> {
+    fn code(&'static self, sym: Sym, unit: &'static Unit) -> Result<Box<Blob>, Vec<Diagnostic>> {
         self.solve(sym);
         if !unit.function().is_outdated()
             && let Some(blob) = unit.stored.get().and_then(|stored| stored.blob())
         {
             return Ok(blob);
         }
-        let (func, escapes) = self.take_analyzed(unit)?;
-        if let Some(alloc) = escapes.forbidden(&func) {
-            let message =
-                format!("a variable of {} escapes to the heap, which the runtime does not allow", func.name);
-            return Err(error_at(&func, func[alloc].line, message));
+        let (func, escapes) = self.take_analyzed(unit).map_err(|error| vec![error])?;
+        let forbidden =
+            remarks::forbidden_allocations(&func, &escapes, &|closure| self.function_name(closure));
+        if !forbidden.is_empty() {
+            return Err(forbidden);
         }
         if let Some(&home) = unit.home.get().filter(|&&home| self.flags(home).explains) {
             remarks::decisions(&func, &escapes)
                 .into_iter()
                 .for_each(|remark| _ = self.remarks.push((home, remark)));
         }
-        let context =
-            Context { registers: Registers { integer: 9, float: 15 }, func_value: &gust_symbols::func_value };
+        let registers = Registers { integer: INTEGER_ARGUMENT_REGISTERS, float: FLOAT_ARGUMENT_REGISTERS };
+        let context = Context { registers, func_value: &gust_symbols::func_value };
         let mut func = self.timings.measure(Phase::Expand, || expand(func, &escapes, &context));
         gust_opt::trace(&func, "expand", Level::Low);
         self.timings
@@ -190,7 +194,7 @@ impl Build {
             stack_hook: self.options.may_move_stack.then_some(hook),
         };
         let blob = self.timings.measure(Phase::Generate, || gust_amd64::compile(&func, &options));
-        let blob = blob.map_err(|error| error_at(&func, func.start(), error.to_string()))?;
+        let blob = blob.map_err(|error| vec![error_at(&func, func.start(), error.to_string())])?;
         if let Some(&home) = unit.home.get().filter(|&&home| self.flags(home).lists_code) {
             self.remarks.push((home, error_at(&func, func.start(), listing::disassembly(&blob))));
         }

@@ -1,11 +1,44 @@
-//! `-gcflags=-m`: what was inlined into a function, and what it allocates on the heap.
+//! Messages about what was inlined into a function, and what it allocates on the heap.
 
-use gust_base::Diagnostic;
+use gust_base::{Diagnostic, Name};
+use gust_object::Sym;
 use gust_opt::escape::Escapes;
 use gust_ssa::{AllocFlags, Allocation, Func, FuncFlags, Line, Op, Value};
 
 use super::error_at;
 
+/// An error for each variable or closure that would move to the heap in the runtime.
+pub(super) fn forbidden_allocations(
+    func: &Func,
+    escapes: &Escapes,
+    name_of: &dyn Fn(Sym) -> Name,
+) -> Vec<Diagnostic> {
+    let closure = |alloc| {
+        let values = func.blocks.iter().flat_map(|block| &block.insts).copied();
+        let mut closures = values.filter(|&value| func[value].op == Op::MakeClosure);
+        let closure = closures.find(|&closure| func.args(closure).first() == Some(&alloc))?;
+        Some(format!("heap-allocated closure {}", local_name(name_of(func[closure].sym))))
+    };
+    let report = |alloc: Value| {
+        let what = closure(alloc)
+            .unwrap_or_else(|| format!("{} escapes to heap", variable(func, alloc).unwrap_or("a temporary")));
+        error_at(func, func[alloc].line, format!("{what}, not allowed in runtime"))
+    };
+    escapes.forbidden(func).map(report).collect()
+}
+
+/// A function's link name without its package.
+pub(crate) fn local_name(name: Name) -> &'static str {
+    let text = name.as_str();
+    let last_element = text[..text.find(['[', '(']).unwrap_or(text.len())].rfind('/').unwrap_or(0);
+    text[last_element..].split_once('.').map_or(text, |(_, local)| local)
+}
+
+fn variable(func: &Func, alloc: Value) -> Option<&'static str> {
+    func.named.iter().find(|named| named.alloc == alloc).map(|named| named.name.as_str())
+}
+
+/// What `-gcflags=-m` prints.
 pub(super) fn decisions(func: &Func, escapes: &Escapes) -> Vec<Diagnostic> {
     if func.flags.contains(FuncFlags::WRAPPER) {
         return Vec::new();
@@ -25,9 +58,9 @@ fn allocation(func: &Func, value: Value) -> Option<String> {
     }
     let Allocation { ty, flags } = Allocation::unpack(func[value].int);
     let size = ty.size();
-    let text = match flags.contains(AllocFlags::DECLARED) {
-        true => format!("moved to heap: variable of {size} bytes"),
-        false => format!("object of {size} bytes escapes to heap"),
+    let text = match variable(func, value) {
+        Some(name) => format!("moved to heap: {name}"),
+        None => format!("object of {size} bytes escapes to heap"),
     };
     (size > 0 && !flags.contains(AllocFlags::OPTIONAL)).then_some(text)
 }

@@ -1,6 +1,5 @@
 //! Links one program.
 
-mod barriers;
 mod names;
 mod reuse;
 mod strings;
@@ -14,7 +13,7 @@ use gust_object::{Blob, Sym, SymKind};
 use gust_reach::{Supplier, Supply};
 use rayon::prelude::*;
 
-use crate::{Build, LinkOptions, Phase};
+use crate::{Build, LinkOptions, Phase, barriers};
 use names::Names;
 
 struct Program {
@@ -91,7 +90,7 @@ impl Build {
         let mut errors = program.errors.into_inner().unwrap_or_else(PoisonError::into_inner);
         Diagnostic::sort(&mut errors);
         errors.extend(reached.undefined_errors(|sym| gust_symbols::link_name(sym).to_string()));
-        errors.extend(barriers::check(&reached));
+        errors.extend(barriers::check(&reached, "runtime"));
         if !errors.is_empty() {
             return Err(errors);
         }

@@ -1,6 +1,5 @@
 //! Functions as a whole: their names, parameters, results and closures.
 
-use gust_abi::packages::is_runtime;
 use gust_base::{Diagnostic, Name, Pos, name};
 use gust_object::{Role, Sym};
 use gust_ssa::{AllocFlags, Func, FuncFlags, Op, Ty, Value};
@@ -83,7 +82,7 @@ pub(super) fn start_function(env: &dyn Env, package: PkgId, name: Name, pos: Pos
     let mut code =
         Emitter::new(env, options, name, recorded_path(env, package, position.path), position.line);
     let path = package.path().as_str();
-    code.func.flags.set(FuncFlags::RUNTIME, is_runtime(path));
+    code.func.flags.set(FuncFlags::RUNTIME, options.is_runtime);
     code.func.flags.set(FuncFlags::NO_OPTIMIZE, options.no_optimize);
     code.func.flags.set(FuncFlags::NO_INLINING, options.no_inlining);
     code.func.flags.set(FuncFlags::NO_RACE, options.race && !watches_package(path));

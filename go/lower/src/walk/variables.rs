@@ -4,7 +4,7 @@
 //! promotes it if it can.
 
 use gust_object::Sym;
-use gust_ssa::{AllocFlags, Op, Ty, Value};
+use gust_ssa::{AllocFlags, NamedVariable, Op, Ty, Value};
 use gust_types::{LocalId, TypeId};
 
 use super::Walker;
@@ -120,6 +120,10 @@ impl Walker<'_> {
         let address = self.code.alloc(ty, flags, if may_escape { storage(ty) } else { Sym::NONE });
         self.bind(local, Place::Memory(address), ty, by_reference);
         self.describe(local, address, false);
+        if may_escape {
+            let info = self.body.local(local);
+            self.code.func.named.push(NamedVariable { alloc: address, name: info.name, pos: info.pos });
+        }
         address
     }
 

@@ -47,13 +47,13 @@ impl Escapes {
         self.heap.binary_search(&value).is_ok()
     }
 
-    /// A variable or closure of the runtime that would move to the heap, which it may not.
-    pub fn forbidden(&self, func: &Func) -> Option<Value> {
+    /// The variables and closures of the runtime that would move to the heap, which they may not.
+    pub fn forbidden(&self, func: &Func) -> impl Iterator<Item = Value> {
         let permitted = AllocFlags::MAY_ESCAPE | AllocFlags::OPTIONAL;
-        let is_forbidden = |&value: &Value| {
+        let is_forbidden = move |&value: &Value| {
             let allocation = Allocation::unpack(func[value].int);
             func[value].op == Op::Alloc && !allocation.flags.intersects(permitted) && allocation.ty.size() > 0
         };
-        self.heap.iter().copied().filter(|_| func.flags.contains(FuncFlags::RUNTIME)).find(is_forbidden)
+        self.heap.iter().copied().filter(|_| func.flags.contains(FuncFlags::RUNTIME)).filter(is_forbidden)
     }
 }

@@ -106,6 +106,7 @@ impl Expander<'_> {
     /// The address of new memory in the frame, which the caller fills at once.
     pub(super) fn temporary(&mut self, ty: Ty) -> Value {
         let slot = self.out.func.add_slot(Slot { ty, home: Home::Local, flags: SlotFlags::empty() });
+        self.temporaries.insert(slot);
         self.define_slot(slot)
     }
 
@@ -221,7 +222,11 @@ impl Expander<'_> {
         // A call would disturb the outgoing arguments, and nothing can point at them or at results.
         let is_private = func[first].op == Op::OutgoingAddr
             || (func[first].op == Op::SlotAddr && func[SlotId(func[first].int as u32)].home != Home::Local);
+        // Nothing can be stored into a temporary while it is in use.
+        let is_from_temporary =
+            func[second].op == Op::SlotAddr && self.temporaries.contains(&SlotId(func[second].int as u32));
         matches!(ty.shape(), Shape::Array(..))
+            && !is_from_temporary
             && ty.size() > SMALL_COPY
             && !is_private
             && !(is_known(first) && is_known(second))

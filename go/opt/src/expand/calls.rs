@@ -1,14 +1,12 @@
 //! Parameters, calls and returns.
 
+use gust_abi::descriptor::ITAB_METHODS_OFFSET;
 use gust_base::Name;
 use gust_object::{Abi, Sym};
 use gust_ssa::{CallFlags, CallInfo, FuncFlags, Home, Op, RegisterParam, Slot, SlotFlags, SlotId, Ty, Value};
 
 use super::convention::{Convention, Place, Registers};
 use super::{Expander, Scalars};
-
-/// The offset of the first method in an itab.
-const ITAB_METHODS: u64 = 24;
 
 /// Where a parameter, or a call's result, can be picked up.
 #[derive(Clone, Copy, Debug)]
@@ -105,7 +103,7 @@ impl Expander<'_> {
         let mut registers: Scalars = target.iter().map(|&target| self.scalar(target)).collect();
         let mut op = inst.op;
         if op == Op::CallInterface {
-            let entry = self.out.offset(registers[0], ITAB_METHODS + 8 * u64::from(info.operand));
+            let entry = self.out.offset(registers[0], ITAB_METHODS_OFFSET + 8 * u64::from(info.operand));
             (op, registers[0]) = (Op::CallIndirect, self.out.load(Ty::I64, entry));
         }
         for (&arg, place) in args.iter().zip(&convention.params) {

@@ -11,6 +11,7 @@ mod convention;
 mod copies;
 mod objects;
 
+use gust_base::HashSet;
 use gust_object::Sym;
 use gust_ssa::{Block, Builder, Func, Op, SlotId, Ty, Value};
 use smallvec::SmallVec;
@@ -59,6 +60,8 @@ struct Expander<'a> {
     /// For each result, its slot unless it goes in registers.
     result_slots: Vec<Option<SlotId>>,
     closure_record: Option<Value>,
+    /// The slots that hold large values rather than variables.
+    temporaries: HashSet<SlotId>,
 }
 
 /// Expands `func`, which has no copies or unreachable blocks.
@@ -78,6 +81,7 @@ pub fn expand(mut func: Func, escapes: &Escapes, context: &Context<'_>) -> Func 
         call_results: Vec::new(),
         result_slots: Vec::new(),
         closure_record: None,
+        temporaries: HashSet::default(),
     };
     for &block in &order {
         expander.expand_block(block);
@@ -146,15 +150,8 @@ impl Expander<'_> {
 
     /// Leaves a scalar instruction as it is.
     fn keep(&mut self, value: Value) {
-        self.forward_args(value);
+        self.out.func.forward_args(value);
         self.out.func[self.out.block].insts.push(value);
-    }
-
-    fn forward_args(&mut self, value: Value) {
-        let func = &mut self.out.func;
-        for index in 0..func.args(value).len() {
-            func.args_mut(value)[index] = func.resolve(func.arg(value, index));
-        }
     }
 
     /// The low value of a high scalar.
@@ -196,7 +193,7 @@ impl Expander<'_> {
                 if self.out.func[value].op != Op::Phi {
                     break;
                 }
-                self.forward_args(value);
+                self.out.func.forward_args(value);
             }
         }
     }

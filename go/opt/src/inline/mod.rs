@@ -94,7 +94,7 @@ impl Inliner<'_> {
             let succs = std::mem::take(&mut data.succs);
             self.out.block = block;
             for value in insts {
-                self.forward_args(value);
+                self.out.func.forward_args(value);
                 self.place(value);
             }
             self.out.func[self.out.block].succs = succs;
@@ -105,13 +105,6 @@ impl Inliner<'_> {
             for data in &mut self.out.func.blocks[..tails.len()] {
                 data.preds.iter_mut().for_each(|pred| *pred = tails[pred.index()]);
             }
-        }
-    }
-
-    fn forward_args(&mut self, value: Value) {
-        let func = &mut self.out.func;
-        for index in 0..func.args(value).len() {
-            func.args_mut(value)[index] = func.resolve(func.arg(value, index));
         }
     }
 

@@ -1,7 +1,9 @@
 //! Copies a callee's body in place of a call.
 
 use gust_object::Sym;
-use gust_ssa::{AllocFlags, Block, Func, InlineId, Inlined, Line, Op, Site, SiteId, Ty, Value};
+use gust_ssa::{
+    AllocFlags, Block, Func, InlineId, Inlined, Line, NamedVariable, Op, Site, SiteId, Ty, Value,
+};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Candidate, Inliner, KnownCall};
@@ -41,6 +43,9 @@ impl Inliner<'_> {
             copy.tails[block.index()] = self.out.block;
         }
         candidate.order.iter().for_each(|&block| self.copy_edges(block, &copy));
+        let moved =
+            |&named: &NamedVariable| NamedVariable { alloc: copy.values[named.alloc.index()], ..named };
+        self.out.func.named.extend(copy.body.named.iter().map(moved));
         self.out.line = call_line;
         let results = self.join_returns(&mut copy, loop_depth);
         if results.is_empty() {
