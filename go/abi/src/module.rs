@@ -43,12 +43,12 @@ const SPECIAL_FUNCTIONS: &str = "abort asmcgocall asyncPreempt cgocallback coros
 pub const WRAPPER_ID: u8 = 23;
 
 /// The runtime's `FuncID` of the function with this link name, if it is no wrapper.
-pub fn func_id(name: &str) -> u8 {
+pub fn func_id(name: &[u8]) -> u8 {
     static BY_NAME: std::sync::LazyLock<Vec<&str>> =
         std::sync::LazyLock::new(|| SPECIAL_FUNCTIONS.split_whitespace().collect());
-    match name.strip_prefix("runtime.") {
-        Some("deferreturn") => WRAPPER_ID,
-        Some(name) => BY_NAME.iter().position(|&special| special == name).map_or(0, |index| index as u8 + 1),
+    match name.strip_prefix(b"runtime.") {
+        Some(b"deferreturn") => WRAPPER_ID,
+        Some(name) => BY_NAME.iter().position(|special| special.as_bytes() == name).map_or(0, |index| index as u8 + 1),
         None => 0,
     }
 }

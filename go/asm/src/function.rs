@@ -91,7 +91,7 @@ impl Function {
         };
         let is_own = name.as_str().strip_prefix(options.prefix).is_some_and(|rest| rest.starts_with('.'));
         if abi == Abi::Stack && is_own {
-            info.funcdata[funcdata::ARGUMENT_MAPS] = options.package.argument_maps(name).unwrap_or_default();
+            info.funcdata[funcdata::ARGUMENT_MAPS] = gust_object::keep(options.package.argument_maps(name).unwrap_or_default());
         }
         info
     }
@@ -197,7 +197,7 @@ impl Assembly<'_> {
                 Operation::FuncData,
                 &[Integer(table @ 0..8), Memory(Address { anchor: Anchor::Symbol(sym), .. })],
             ) => {
-                self.info.funcdata[table as usize] = self.funcdata(sym)?;
+                self.info.funcdata[table as usize] = gust_object::keep(self.funcdata(sym)?);
             }
             _ => return Err("invalid instruction".into()),
         }

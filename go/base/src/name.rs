@@ -14,6 +14,10 @@ enum Spelling {
 }
 
 impl Spelling {
+    fn of(bytes: &'static [u8]) -> Self {
+        str::from_utf8(bytes).map_or(Self::Bytes(bytes), Self::Text)
+    }
+
     #[inline]
     fn bytes(self) -> &'static [u8] {
         match self {
@@ -51,11 +55,16 @@ impl Name {
             if let Some(name) = slot.get().filter(|name| name.as_bytes() == bytes) {
                 return name;
             }
-            let index = NAMES.intern_hashed(hash, |known| known.bytes() == bytes, || store(bytes));
+            let index = NAMES.intern_hashed(hash, |known| known.bytes() == bytes, || Spelling::of(Box::leak(bytes.into())));
             let name = Self::from_index(index);
             slot.set(Some(name));
             name
         })
+    }
+
+    /// Interns bytes that need no copy, and that are unlikely to have been met just before.
+    pub fn from_static(bytes: &'static [u8]) -> Self {
+        Self::from_index(NAMES.intern_hashed(hash_of(bytes), |known| known.bytes() == bytes, || Spelling::of(bytes)))
     }
 
     /// The name's bytes.
@@ -84,11 +93,6 @@ impl Name {
     pub const fn from_index(index: u32) -> Self {
         Self(NonZeroU32::MIN.saturating_add(index))
     }
-}
-
-fn store(bytes: &[u8]) -> Spelling {
-    let bytes: &'static [u8] = Box::leak(bytes.into());
-    str::from_utf8(bytes).map_or(Spelling::Bytes(bytes), Spelling::Text)
 }
 
 /// The [`Name`] of a literal, interned once per use site.

@@ -1,7 +1,8 @@
 //! Source files and positions in them.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::ops::Deref;
+use std::sync::{LazyLock, OnceLock};
 
 use crate::{Name, Table};
 
@@ -34,10 +35,35 @@ pub struct LineDirective {
     pub position: Position,
 }
 
-/// The text of a file, kept for the life of the process.
+/// The hash of a file's text.
+pub type Digest = [u8; blake3::OUT_LEN];
+
+/// The bytes of a file, which may be read only when they are first looked at.
+pub struct Text {
+    bytes: LazyLock<Box<[u8]>, Box<dyn FnOnce() -> Box<[u8]> + Send>>,
+    digest: OnceLock<Digest>,
+}
+
+impl Text {
+    /// The BLAKE3 hash of the bytes.
+    pub fn digest(&self) -> Digest {
+        *self.digest.get_or_init(|| blake3::hash(self).into())
+    }
+}
+
+impl Deref for Text {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// A file, kept for the life of the process.
 pub struct SourceFile {
     pub path: Name,
-    pub text: Box<[u8]>,
+    pub text: Text,
     line_starts: OnceLock<Box<[u32]>>,
     directives: OnceLock<Box<[LineDirective]>>,
 }
@@ -45,10 +71,18 @@ pub struct SourceFile {
 impl FileId {
     /// Registers a file. `text` must be shorter than 4 GiB.
     pub fn add(path: Name, text: Vec<u8>) -> Self {
-        let text = text.into();
+        Self::register(path, OnceLock::new(), || text)
+    }
+
+    /// Registers a file of which only the digest is known. `read` must give the text that has it.
+    pub fn add_unread(path: Name, digest: Digest, read: impl FnOnce() -> Vec<u8> + Send + 'static) -> Self {
+        Self::register(path, digest.into(), read)
+    }
+
+    fn register(path: Name, digest: OnceLock<Digest>, read: impl FnOnce() -> Vec<u8> + Send + 'static) -> Self {
         Self::new(FILES.push(SourceFile {
             path,
-            text,
+            text: Text { bytes: LazyLock::new(Box::new(|| read().into())), digest },
             line_starts: OnceLock::new(),
             directives: OnceLock::new(),
         }))

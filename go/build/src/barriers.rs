@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 
 use gust_base::{Diagnostic, HashMap, Name, Position};
-use gust_object::{BarrierRule, Blob, PcTable, RelocKind, Section, Sym, SymKind};
+use gust_object::{BarrierRule, Blob, LinkName, PcTable, RelocKind, Section, Sym, SymKind};
 use gust_reach::Reached;
 
 use crate::compile::local_name;
@@ -22,7 +22,7 @@ pub(crate) fn check(program: &Reached, prefix: &str) -> Vec<Diagnostic> {
     functions.sort_by_key(|blob| blob.name.as_bytes());
 
     // Each function that may have no barrier, and the caller that makes it so.
-    let mut callers: HashMap<Name, Option<Name>> = HashMap::default();
+    let mut callers: HashMap<LinkName, Option<LinkName>> = HashMap::default();
     let (mut pending, own): (VecDeque<_>, VecDeque<_>) =
         functions.into_iter().partition(|blob| rule(blob) == BarrierRule::ForbiddenInCallees);
     callers.extend(pending.iter().map(|blob| (blob.name, None)));
@@ -56,8 +56,8 @@ fn first_barrier(function: &Blob) -> Option<Position> {
         function.relocs.iter().find(|reloc| reloc.kind == RelocKind::Call && is_barrier(reloc.target))?;
     let value_in = |table| PcTable::runs(table).find(|&(_, end)| call.offset < end).map(|(value, _)| value);
     let func = function.func.as_ref()?;
-    let path = func.files[value_in(&func.pc_file)? as usize];
-    Some(Position { path, line: value_in(&func.pc_line)? as u32, column: 0 })
+    let path = func.files[value_in(func.pc_file)? as usize];
+    Some(Position { path, line: value_in(func.pc_line)? as u32, column: 0 })
 }
 
 fn rule(blob: &Blob) -> BarrierRule {

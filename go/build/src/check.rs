@@ -47,7 +47,14 @@ impl Build {
             schedule.outcomes[index.index()].get().is_none() && self[index].source.cgo_files.is_empty()
         };
         self.package_indices().filter(is_unchecked).for_each(|index| _ = self.parse(index));
+        let will_link = self.package_indices().any(|index| {
+            schedule.outcomes[index.index()].get().is_none() && self[index].source.is_main()
+        });
         rayon::scope(|scope| {
+            // After an edit there is little to check, and that keeps only one thread busy.
+            if will_link {
+                scope.spawn(|_| self.attach_packs());
+            }
             let leaves = (0..self.packages.len())
                 .map(PackageIndex::new)
                 .filter(|&index| self[index].source.imports.is_empty());
@@ -91,7 +98,7 @@ impl Build {
         let package = &self[index];
         let parse = move || {
             let parse_file =
-                |&file| self.parse_file(index, file, Extent::Everything).expect("the package is valid");
+                |&file| self.parse_file(index, file, Extent::Declarations).expect("the package is valid");
             let files = self.go_files(index).expect("the package is valid");
             self.timings.measure(Phase::Parse, || files.iter().map(parse_file).collect())
         };

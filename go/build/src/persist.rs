@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use gust_base::HashMap;
 use gust_cache::pack::{Reader, Writer};
-use gust_cache::wire::{Decode, Input, Output};
+use gust_cache::wire::{Input, Output};
 use gust_cache::{Key, KeyHasher, wire};
 use gust_load::PackageIndex;
 use gust_object::{Blob, Sym};
@@ -28,19 +28,23 @@ pub(crate) struct Stored(Reader);
 impl Stored {
     /// Whether the function can be inlined, if that is known.
     pub fn inlinable(self) -> Option<Option<Inlinable>> {
-        self.part(0)
+        self.part(0)?.get()
     }
 
     pub fn analysis(self) -> Option<Analysis> {
+        self.analysis_part()?.get()
+    }
+
+    pub fn analysis_part(self) -> Option<Reader> {
         self.part(1)
     }
 
     pub fn blob(self) -> Option<Box<Blob>> {
-        self.part(2)
+        self.part(2)?.get()
     }
 
-    fn part<T: Decode<Reader>>(mut self, index: usize) -> Option<T> {
-        std::iter::from_fn(|| self.0.section()).nth(index)?.get()
+    fn part(mut self, index: usize) -> Option<Reader> {
+        std::iter::from_fn(|| self.0.section()).nth(index)
     }
 }
 
@@ -137,7 +141,7 @@ impl Build {
                             keys.len() - 1
                         }));
                     }
-                    write_record(unit, out.put(&sym));
+                    write_record(unit, self.analysis(unit), out.put(&sym));
                 });
             }
         });
@@ -146,10 +150,9 @@ impl Build {
     }
 }
 
-fn write_record(unit: &Unit, out: &mut Writer) {
+fn write_record(unit: &Unit, analysis: Option<Analysis>, out: &mut Writer) {
     let (function, stored) = (unit.function.get(), unit.stored.get().copied());
     write_part(out, function.and_then(|function| function.inlinable.get()), || stored?.inlinable());
-    let analysis = function.and_then(|function| function.analysis());
     write_part(out, analysis.as_ref(), || stored?.analysis());
     let is_outdated = function.is_some_and(|function| function.is_outdated());
     let blob = unit.blob.get().and_then(|blob| blob.as_ref().ok());

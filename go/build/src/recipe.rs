@@ -218,13 +218,9 @@ by_hand! {
         };
 }
 
+gust_cache::wire_relocations!(Writer<'_>, Reader);
 wire! { Writer<'_>, Reader;
-    enum Abi { 0 => Internal, 1 => Stack }
     enum ChanDir { 0 => Both, 1 => Send, 2 => Recv }
-    enum RelocKind {
-        0 => Address, 1 => DebugOffset, 2 => PcRelative, 3 => Call, 4 => TypesOffset, 5 => TextOffset, 6 => ThreadLocal,
-    }
-    struct Reloc { offset, kind, weak, target, addend }
     struct Field { name, pkg, ty, embedded, tag }
     struct Method { name, pkg, signature }
     struct Signature { params, results, variadic }

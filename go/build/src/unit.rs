@@ -4,7 +4,7 @@
 //! cache, the search and the linker refer to its *unit*, whose symbol indexes this table instead. A unit
 //! read from the cache gets an item only if it has to be made again.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
@@ -128,7 +128,9 @@ impl Build {
             stable
         });
         self.touch(unit);
-        blob.bytes.shrink_to_fit();
+        if let Cow::Owned(bytes) = &mut blob.bytes {
+            bytes.shrink_to_fit();
+        }
         blob.relocs.shrink_to_fit();
         Box::new(blob)
     }

@@ -4,11 +4,13 @@
 //! entry is a miss and never an error. A [`pack`] is the encoding of compiled symbols within an entry.
 
 mod helper;
+mod identity;
 mod key;
 pub mod pack;
 mod store;
 mod trim;
 pub mod wire;
 
+pub use identity::{Stamp, own_identity};
 pub use key::{Key, KeyHasher};
 pub use store::Store;

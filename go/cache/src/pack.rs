@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use gust_base::{HashMap, Name};
 use gust_object::{
-    Abi, BarrierRule, Blob, BlobFlags, FuncInfo, InlinedCall, Method, MethodKey, Need, Reloc, RelocKind,
+    Abi, BarrierRule, Blob, BlobFlags, FuncInfo, InlinedCall, LinkName, Method, MethodKey, Need, Reloc, RelocKind,
     Role, Section, StackObject, Sym, SymKind, Variable,
 };
 
@@ -115,7 +115,7 @@ impl Reader {
 
     #[inline]
     fn name(&self, number: u32) -> Option<Name> {
-        self.interned(number, |spelling| Name::from_bytes(spelling).index()).map(Name::from_index)
+        self.interned(number, |spelling| Name::from_static(spelling).index()).map(Name::from_index)
     }
 }
 
@@ -130,6 +130,8 @@ wire!(@both Writer, Reader, Name, |name, out| out.number(Sym::bytes(*name)).enco
     let number = input.get()?;
     input.name(number)
 });
+
+wire!(@both Writer, Reader, LinkName, |name, out| out.put_bytes(name.0), |input| input.get_bytes().map(LinkName));
 
 impl Encode<Writer> for Sym {
     #[inline]
@@ -158,15 +160,11 @@ impl Decode<Reader> for Sym {
     }
 }
 
+crate::wire_relocations!(Writer, Reader);
 wire! { Writer, Reader;
     enum BarrierRule { 0 => Inherited, 1 => Allowed, 2 => Forbidden, 3 => ForbiddenInCallees }
-    enum Abi { 0 => Internal, 1 => Stack }
     enum Section { 0 => Text, 1 => Types, 2 => ReadOnly, 3 => Data, 4 => Debug }
     flags BlobFlags;
-    enum RelocKind {
-        0 => Address, 1 => DebugOffset, 2 => PcRelative, 3 => Call, 4 => TypesOffset, 5 => TextOffset, 6 => ThreadLocal,
-    }
-    struct Reloc { offset, kind, weak, target, addend }
     struct MethodKey { name, signature }
     struct Method { key, exported, through_interface, direct }
     enum Need {

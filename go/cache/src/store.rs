@@ -75,6 +75,11 @@ impl Store {
         self.helper.iter().for_each(|helper| helper.close());
     }
 
+    /// The same cache without its `GOCACHEPROG` program, for what holds on this machine alone.
+    pub fn local(&self) -> Self {
+        Self { helper: None, ..self.clone() }
+    }
+
     /// The folder.
     pub fn dir(&self) -> &Path {
         &self.dir

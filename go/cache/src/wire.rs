@@ -3,6 +3,8 @@
 //! Names, symbols and types are indices into tables of this process, so each format supplies its own
 //! [`Encode`] and [`Decode`] for them. [`wire!`](crate::wire!) does the structs and enums that hold them.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 /// A format's writer.
@@ -187,6 +189,34 @@ impl<R: Input, T: Decode<R>> Decode<R> for Vec<T> {
     }
 }
 
+impl<W: Output> Encode<W> for &'static [u8] {
+    #[inline]
+    fn encode(&self, out: &mut W) {
+        out.put_bytes(self);
+    }
+}
+
+impl<R: Input> Decode<R> for &'static [u8] {
+    #[inline]
+    fn decode(input: &mut R) -> Option<Self> {
+        input.get_bytes()
+    }
+}
+
+impl<W: Output> Encode<W> for Cow<'static, [u8]> {
+    #[inline]
+    fn encode(&self, out: &mut W) {
+        out.put_bytes(self);
+    }
+}
+
+impl<R: Input> Decode<R> for Cow<'static, [u8]> {
+    #[inline]
+    fn decode(input: &mut R) -> Option<Self> {
+        input.get_bytes().map(Cow::Borrowed)
+    }
+}
+
 impl<W: Output, T: Encode<W>, const N: usize> Encode<W> for SmallVec<[T; N]> {
     fn encode(&self, out: &mut W) {
         self[..].encode(out);
@@ -308,5 +338,20 @@ macro_rules! wire {
             _ => None,
         });
         $crate::wire!($writer, $reader; $($rest)*);
+    };
+}
+
+/// [`wire!`](crate::wire!) for relocations, which more than one format holds.
+#[macro_export]
+macro_rules! wire_relocations {
+    ($writer:ty, $reader:ty) => {
+        $crate::wire! { $writer, $reader;
+            enum Abi { 0 => Internal, 1 => Stack }
+            enum RelocKind {
+                0 => Address, 1 => DebugOffset, 2 => PcRelative, 3 => Call, 4 => TypesOffset, 5 => TextOffset,
+                6 => ThreadLocal,
+            }
+            struct Reloc { offset, kind, weak, target, addend }
+        }
     };
 }

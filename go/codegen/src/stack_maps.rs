@@ -126,8 +126,8 @@ impl StackMaps {
                 }
             }
         }
-        info.funcdata[funcdata::ARGUMENT_MAPS] = arguments.bytes;
-        info.funcdata[funcdata::LOCAL_MAPS] = locals.bytes;
+        info.funcdata[funcdata::ARGUMENT_MAPS] = gust_object::keep(arguments.bytes);
+        info.funcdata[funcdata::LOCAL_MAPS] = gust_object::keep(locals.bytes);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Builds the runtime's tables from what the target notes as it writes code.
 
 use gust_base::HashMap;
-use gust_object::{BarrierRule, FuncInfo, InlinedCall, PcTable, push_varint};
+use gust_object::{BarrierRule, FuncInfo, InlinedCall, PcTable, keep, push_varint};
 use gust_ssa::{Func, FuncFlags, Line, SiteId, SlotFlags, SlotId};
 
 use crate::arguments::ArgumentInfo;
@@ -192,10 +192,11 @@ impl Planner {
     fn describe_defers(&self, func: &Func, info: &mut FuncInfo) {
         let find = |flag| func.slots.iter().position(|slot| slot.flags.contains(flag)).map(SlotId::new);
         if let (Some(bits), Some(closures)) = (find(SlotFlags::DEFER_BITS), find(SlotFlags::DEFER_SLOTS)) {
+            let mut depths = Vec::new();
             for slot in [bits, closures] {
-                let depth = self.frame.slot_offset(slot).unsigned_abs();
-                push_varint(&mut info.funcdata[funcdata::OPEN_DEFERS], depth.into());
+                push_varint(&mut depths, self.frame.slot_offset(slot).unsigned_abs().into());
             }
+            info.funcdata[funcdata::OPEN_DEFERS] = keep(depths);
         }
     }
 
@@ -213,9 +214,9 @@ impl Planner {
                     parameter.slot.is_some() || self.allocator.spills.is_stored_at_definition(parameter.value)
                 })
             };
-            info.funcdata[funcdata::ARGUMENT_LIVENESS] = arguments.liveness(first_spill, is_stored);
+            info.funcdata[funcdata::ARGUMENT_LIVENESS] = keep(arguments.liveness(first_spill, is_stored));
         }
-        info.funcdata[funcdata::ARGUMENT_INFO] = arguments.bytes;
+        info.funcdata[funcdata::ARGUMENT_INFO] = keep(arguments.bytes);
     }
 }
 

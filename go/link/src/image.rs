@@ -1,7 +1,7 @@
 //! The program as it lies in memory: its sections, and the address of every symbol.
 
 use gust_base::{Diagnostic, Name, Table};
-use gust_object::{Blob, Section, Sym, SymKind, SymTable};
+use gust_object::{Blob, LinkName, Section, Sym, SymKind, SymTable};
 use gust_reach::Reached;
 use rayon::prelude::*;
 
@@ -228,7 +228,7 @@ impl<'a> Image<'a> {
 
     /// Appends a blob that the linker made. Its symbol is the data symbol of its name.
     pub fn add(&mut self, part: Part, blob: Blob) {
-        self.add_as(part, Sym::data(blob.name), blob);
+        self.add_as(part, Sym::data(blob.name.interned()), blob);
     }
 
     /// Appends a blob that the linker made as the definition of `sym`.
@@ -341,7 +341,7 @@ type Group = Vec<(Sym, &'static Blob)>;
 
 /// Divides the blobs among the parts and one more group, of debugging information, apart from the variables that the linker fills.
 fn group(program: &Reached) -> (Vec<Group>, Group) {
-    let filled_names = module::FILLED_VARIABLES.map(Name::new);
+    let filled_names = module::FILLED_VARIABLES.map(|name| LinkName(name.as_bytes()));
     let part_of = |blob: &Blob| {
         (blob.section != Section::Data || !filled_names.contains(&blob.name))
             .then(|| order::part_of(blob).map_or(PARTS.len(), |part| part as usize))

@@ -46,7 +46,7 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
         let name = Name::new(name);
         filled.iter().find(|(_, blob)| blob.name == name).map_or(Sym::data(name), |&(sym, _)| sym)
     };
-    if filled.iter().any(|(_, blob)| blob.name.as_str() == fips::INFO) {
+    if filled.iter().any(|(_, blob)| blob.name.as_bytes() == fips::INFO.as_bytes()) {
         fips::add_info(image, sym_of(fips::INFO));
     }
     let zeros = |name: &str, size| Blob { size, ..Record::default().into_blob(name) };
@@ -75,7 +75,7 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
 fn type_links(image: &Image) -> Blob {
     let pieces = image.section(Part::ReadOnly).pieces.iter();
     let mut types: Vec<_> =
-        pieces.filter_map(|piece| Some((piece.blob.typelink?.as_bytes(), piece.sym))).collect();
+        pieces.filter_map(|piece| Some((piece.blob.typelink?, piece.sym))).collect();
     types.par_sort_by_key(|&(string, _)| string);
     Record::list(RelocKind::TypesOffset, types.into_iter().map(|(_, sym)| sym)).into_blob("runtime.typelink")
 }

@@ -64,11 +64,11 @@ impl<'a> Checker<'a> {
             return UNBOUNDED;
         }
         self.depths.insert(index, Depth { total: UNBOUNDED, own: 0, callee: None });
-        let frame = PcTable::runs(&func.pc_sp).map(|(size, _)| size.max(0) as u32).max().unwrap_or(0);
+        let frame = PcTable::runs(func.pc_sp).map(|(size, _)| size.max(0) as u32).max().unwrap_or(0);
         let total = if func.calls_indirectly { frame + 2 * RETURN_ADDRESS } else { frame };
         let mut deepest = Depth { total, own: total, callee: None };
         for call in blob.relocs.iter().filter(|reloc| reloc.kind == RelocKind::Call) {
-            let here = PcTable::runs(&func.pc_sp).find(|&(_, end)| call.offset < end);
+            let here = PcTable::runs(func.pc_sp).find(|&(_, end)| call.offset < end);
             let own = here.map_or(0, |(size, _)| size.max(0) as u32) + RETURN_ADDRESS;
             let callee = self.image.function(call.target);
             let total = (own + callee.map_or(0, |callee| self.depth(callee, calls + 1))).min(UNBOUNDED);

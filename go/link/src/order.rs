@@ -91,5 +91,5 @@ fn compare_namesakes(a: &Blob, b: &Blob) -> Ordering {
 
 /// Whether `go tool cover` declared the variable to count in. The runtime scans these as one range.
 fn is_coverage_counter(blob: &Blob) -> bool {
-    blob.size > 0 && blob.name.as_str().contains(".goCover__") && part_of(blob) == Some(Part::PlainBss)
+    blob.size > 0 && part_of(blob) == Some(Part::PlainBss) && blob.name.as_str().contains(".goCover__")
 }

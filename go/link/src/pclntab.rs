@@ -5,7 +5,7 @@
 
 use gust_abi::module::{BUCKET_SIZE, PCLNTAB_MAGIC, SUBBUCKETS, WRAPPER_ID, func_flag, func_id, funcdata};
 use gust_base::{HashMap, Name};
-use gust_object::{Blob, FuncInfo, Sym};
+use gust_object::{Blob, FuncInfo, LinkName, Sym};
 
 use crate::bytes::{Pool, Put, table};
 use crate::image::{Image, OutputSection, Part};
@@ -22,18 +22,13 @@ pub(crate) struct Tables {
     pub stack_object_masks: Blob,
 }
 
-/// A link name without what follows a NUL, which serves only to make it unique.
-pub(crate) fn shown(name: Name) -> &'static str {
-    let text = name.as_str();
-    &text[..memchr::memchr(0, text.as_bytes()).unwrap_or(text.len())]
-}
-
 /// The name by which the runtime and tools know a blob. A file-local function in assembly loses the
 /// prefix that made it unique.
-pub(crate) fn shown_name(blob: &Blob) -> &'static str {
-    let name = shown(blob.name);
+pub(crate) fn shown_name(blob: &Blob) -> LinkName {
+    let name = blob.name.shown();
     let is_assembly = blob.func.as_ref().is_some_and(|func| func.flags & func_flag::ASSEMBLY != 0);
-    if is_assembly { name.rsplit("<>").next().unwrap_or(name) } else { name }
+    let local = is_assembly.then(|| name.as_str().rsplit("<>").next()).flatten();
+    local.map_or(name, |local| LinkName(local.as_bytes()))
 }
 
 /// Builds the tables of an image whose text has been placed.
@@ -91,13 +86,13 @@ fn header(function_count: usize, file_count: usize, indexed: &[Blob]) -> Blob {
 /// The offsets of a function's tables of stack pointers, files and lines, then of its `pcdata`.
 type PcOffsets = [u32; 8];
 
-fn pc_tables(func: &FuncInfo) -> impl Iterator<Item = &Vec<u8>> {
-    [&func.pc_sp, &func.pc_file, &func.pc_line].into_iter().chain(&func.pcdata)
+fn pc_tables(func: &FuncInfo) -> impl Iterator<Item = &'static [u8]> {
+    [func.pc_sp, func.pc_file, func.pc_line].into_iter().chain(func.pcdata)
 }
 
 fn pool_pc_tables(functions: &[&FuncInfo]) -> (Vec<u8>, Vec<PcOffsets>) {
     let mut pool = Pool::new(1, functions.len() * 2);
-    pool.bytes.reserve(functions.iter().flat_map(|func| pc_tables(func)).map(Vec::len).sum());
+    pool.bytes.reserve(functions.iter().flat_map(|func| pc_tables(func)).map(<[u8]>::len).sum());
     let offsets = functions.iter().map(|func| {
         let mut offsets = PcOffsets::default();
 
@@ -107,7 +102,7 @@ fn pool_pc_tables(functions: &[&FuncInfo]) -> (Vec<u8>, Vec<PcOffsets>) {
             *offset = if table.len() > SHARED_TABLE_LIMIT {
                 pool.append(write)
             } else {
-                pool.add(table.as_slice(), write)
+                pool.add(table, write)
             };
         }
         offsets
@@ -127,8 +122,8 @@ struct Description {
 struct Pools<'a> {
     image: &'a Image<'a>,
     names: Vec<u8>,
-    /// The offset of each name, and the `FuncID` that goes with it.
-    named: HashMap<Name, (u32, u8)>,
+    /// The offset of the name of each inlined function, and the `FuncID` that goes with it.
+    inlined_names: HashMap<Name, (u32, u8)>,
     files: Pool<Name>,
     /// Each function counts as a compilation unit, so that its file table needs no rewriting.
     file_lists: Pool<&'a [Name]>,
@@ -143,7 +138,7 @@ impl<'a> Pools<'a> {
             image,
             // Offset 0 means no name.
             names: vec![0],
-            named: HashMap::with_capacity_and_hasher(functions * 3 / 2, <_>::default()),
+            inlined_names: HashMap::with_capacity_and_hasher(functions / 2, <_>::default()),
             files: Pool::new(0, 0),
             file_lists: Pool::new(0, functions / 4),
             funcdata: Pool::new(0, functions / 2),
@@ -153,14 +148,15 @@ impl<'a> Pools<'a> {
     }
 
     fn describe(&mut self, blob: &Blob, func: &'a FuncInfo) -> Description {
-        let (name, id) = self.name(blob.name, func.wrapper, || shown_name(blob));
+        let (name, id) = add_name(&mut self.names, shown_name(blob));
+        let id = if func.wrapper { WRAPPER_ID } else { id };
         let files = self.file_lists.add(&func.files, |list| {
             for file in &func.files {
                 list.put_u32(self.files.add(*file, |bytes| bytes.put_c_string(file.as_bytes())));
             }
         });
         let mut offsets = [NO_FUNCDATA; 8];
-        for (offset, data) in offsets.iter_mut().zip(&func.funcdata).filter(|(_, data)| !data.is_empty()) {
+        for (offset, data) in offsets.iter_mut().zip(func.funcdata).filter(|(_, data)| !data.is_empty()) {
             *offset = self.funcdata.add(data, |bytes| {
                 bytes.extend_from_slice(data);
                 bytes.pad_to(4);
@@ -176,16 +172,6 @@ impl<'a> Pools<'a> {
             offsets[funcdata::WRAP_INFO] = offset;
         }
         Description { name, id, files: files / 4, funcdata: offsets }
-    }
-
-    /// The offset of a function's name, and its `FuncID`.
-    fn name(&mut self, name: Name, is_wrapper: bool, shown: impl FnOnce() -> &'static str) -> (u32, u8) {
-        let (offset, id) = *self.named.entry(name).or_insert_with(|| {
-            let (offset, shown) = (self.names.len() as u32, shown());
-            self.names.put_c_string(shown.as_bytes());
-            (offset, func_id(shown))
-        });
-        (offset, if is_wrapper { WRAPPER_ID } else { id })
     }
 
     fn stack_objects(&mut self, func: &'a FuncInfo) -> u32 {
@@ -207,7 +193,9 @@ impl<'a> Pools<'a> {
     fn inline_tree(&mut self, func: &FuncInfo) -> u32 {
         let start = self.funcdata.bytes.len() as u32;
         for call in &func.inline_tree {
-            let (name, id) = self.name(call.name, call.wrapper, || shown(call.name));
+            let add = || add_name(&mut self.names, LinkName::from(call.name).shown());
+            let (name, id) = *self.inlined_names.entry(call.name).or_insert_with(add);
+            let id = if call.wrapper { WRAPPER_ID } else { id };
             let record = [u32::from(id), name, call.parent_pc, call.start_line];
             self.funcdata.bytes.extend_from_slice(record.map(u32::to_le_bytes).as_flattened());
         }
@@ -220,6 +208,13 @@ impl<'a> Pools<'a> {
         self.funcdata.bytes.put_u32(offset as u32);
         Some(start)
     }
+}
+
+/// Appends the name of a function, and returns its offset and the function's `FuncID`.
+fn add_name(names: &mut Vec<u8>, name: LinkName) -> (u32, u8) {
+    let offset = names.len() as u32;
+    names.put_c_string(name.as_bytes());
+    (offset, func_id(name.as_bytes()))
 }
 
 /// Appends the runtime's `_func`.

@@ -280,7 +280,9 @@ impl<'a> Assembler<'a> {
 
     /// The error, if the package on top of the stack may not have this import.
     fn check_import(&self, edge: Edge) -> Option<String> {
-        let (frame, pos) = (self.stack.last()?, self.place(edge.pos?));
+        let (frame, pos) = (self.stack.last()?, edge.pos?);
+        // Finding the line would read the file.
+        let pos = std::fmt::from_fn(|formatter| formatter.write_str(&self.place(pos)));
         let imported = self.discovered[&edge.target].as_ref().ok()?;
         if imported.sources.name == Some(name!("main")) && edge.target != frame.key.path {
             return Some(format!(

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use gust_base::{FileId, HashMap, Name};
+use gust_base::{Digest, FileId, HashMap, Name};
+use gust_cache::Key;
 
 use crate::{Error, Overlay};
 
@@ -75,14 +76,7 @@ impl<'a> Files<'a> {
     }
 
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let file = fs::File::open(self.actual(path)?)?;
-        let metadata = file.metadata()?;
-        if metadata.len() > MAX_FILE_SIZE {
-            return Err(io::Error::other(format!("file too large (the limit is {MAX_FILE_SIZE} bytes)")));
-        }
-        let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        file.take(metadata.len()).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        read(self.actual(path)?)
     }
 
     pub fn read_text(&self, path: &Path) -> io::Result<String> {
@@ -97,6 +91,24 @@ impl<'a> Files<'a> {
         }
         let text = self.read(path).map_err(|error| Error::io("open", path, &error))?;
         Ok(*lock(&self.sources).entry(name).or_insert_with(|| FileId::add(name, text)))
+    }
+
+    /// Registers a file that the overlay leaves alone, to be read if it is ever needed.
+    pub fn unread_source(&self, path: &Path, digest: Digest) -> FileId {
+        let (name, path) = (Name::new(&path.to_string_lossy()), path.to_owned());
+        let read_late = move || match read(&path) {
+            Ok(text) if Key::of(&text).0 == digest => text,
+            // Keys have been derived from the earlier text, and no caller could go on without it.
+            _ => {
+                eprintln!("gust: {name} changed during the build; run the command again");
+                std::process::exit(1)
+            }
+        };
+        *lock(&self.sources).entry(name).or_insert_with(|| FileId::add_unread(name, digest, read_late))
+    }
+
+    pub fn has_overlay_in(&self, dir: &Path) -> bool {
+        self.overlay_entries(dir).iter().any(|(_, kind)| *kind != Some(Kind::Directory))
     }
 
     pub fn list(&self, dir: &Path) -> io::Result<Listing> {
@@ -131,6 +143,17 @@ impl<'a> Files<'a> {
         };
         under.filter_map(entry).collect()
     }
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let file = fs::File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > MAX_FILE_SIZE {
+        return Err(io::Error::other(format!("file too large (the limit is {MAX_FILE_SIZE} bytes)")));
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn describe(entry: &fs::DirEntry) -> io::Result<(String, Kind)> {

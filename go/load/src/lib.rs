@@ -1,6 +1,6 @@
 //! Finds the packages of a build: the toolchain, modules, patterns and the files that apply.
 //!
-//! Each source file is read once, here, and handed on as a `FileId`. The `go` command runs only when
+//! Each source file is read at most once, and handed on as a `FileId`. The `go` command runs only when
 //! `go.mod`, `vendor` and the module cache leave the answer open.
 
 mod assemble;
@@ -13,6 +13,7 @@ mod files;
 mod glob;
 mod godebug;
 mod graph;
+mod index;
 mod modules;
 mod patterns;
 mod select;

@@ -8,6 +8,7 @@ use gust_syntax::{Extent, Options};
 use rayon::prelude::*;
 
 use crate::files::Kind;
+use crate::index::Index;
 use crate::{Config, Context};
 
 const SYSTEMS: &str = "aix android darwin dragonfly freebsd hurd illumos ios js linux nacl netbsd openbsd plan9 \
@@ -46,7 +47,7 @@ pub(crate) struct Sources {
     /// Whether some Go file was left out by its name, its constraint, or for using cgo.
     pub has_excluded: bool,
     /// The file that gave the package its name.
-    named_by: String,
+    pub named_by: Option<Name>,
 }
 
 /// Which files of a directory to consider.
@@ -84,7 +85,7 @@ fn language_of(name: &str) -> Option<Language> {
 
 /// Reads the files of `dir` that apply.
 pub(crate) fn select(context: &Context<'_>, dir: &Path, scope: Scope<'_>) -> Result<Sources, String> {
-    let mut sources = Sources::default();
+    let mut has_excluded = false;
     let listing = context.files.list(dir).map_err(|error| crate::Error::io("open", dir, &error).0)?;
     let is_file = |(name, kind): &&(String, Kind)| match kind {
         Kind::Link => !context.files.metadata(&dir.join(name)).is_ok_and(|target| target.is_dir()),
@@ -98,11 +99,33 @@ pub(crate) fn select(context: &Context<'_>, dir: &Path, scope: Scope<'_>) -> Res
     for name in names.into_iter().filter(|name| !name.starts_with(['_', '.'])) {
         let Some(language) = language_of(name) else { continue };
         if !is_listed && !suffixes_match(context.config, name) {
-            sources.has_excluded |= language == Language::Go;
+            has_excluded |= language == Language::Go;
         } else if !(matches!(scope, Scope::Library) && name.ends_with("_test.go")) {
             candidates.push((name, language));
         }
     }
+    let names = candidates.iter().map(|(name, _)| name.as_str());
+    let index = Index::of(context, dir, names).filter(|_| !is_listed);
+    let mut sources = match index.as_ref().and_then(Index::get) {
+        Some(known) => known,
+        None => {
+            let sources = read(context, dir, candidates, is_listed)?;
+            index.inspect(|index| index.put(&sources));
+            sources
+        }
+    };
+    sources.has_excluded |= has_excluded;
+    Ok(sources)
+}
+
+/// Reads the candidates, and keeps those whose constraints hold, or all if they are listed.
+fn read(
+    context: &Context<'_>,
+    dir: &Path,
+    candidates: Vec<(&String, Language)>,
+    is_listed: bool,
+) -> Result<Sources, String> {
+    let mut sources = Sources::default();
     let read = |&(name, language): &(&String, Language)| {
         let file = context.files.source(&dir.join(name)).map_err(|error| error.0)?;
         let applies = is_listed
@@ -177,12 +200,12 @@ impl Sources {
         let package = tested.map_or(tree.package, Name::new);
         match self.name {
             _ if !header.is_well_formed => {}
-            None => (self.name, self.named_by) = (Some(package), name.into()),
+            None => (self.name, self.named_by) = (Some(package), Some(Name::new(name))),
             Some(known) if known == package => {}
             Some(known) => {
                 return Err(format!(
                     "found packages {known} ({}) and {package} ({name}) in {}",
-                    self.named_by,
+                    self.named_by.map_or("", Name::as_str),
                     dir.display()
                 ));
             }

@@ -33,7 +33,7 @@ pub(crate) fn describe(ty: TypeId) -> Blob {
     let mut blob = writer.out.finish(descriptor(ty), Section::Types);
     blob.flags = BlobFlags::DESCRIPTOR;
     blob.methods = methods;
-    blob.typelink = (!is_named && !ty.is_interface()).then(|| type_string(ty));
+    blob.typelink = (!is_named && !ty.is_interface()).then(|| type_string(ty).as_bytes());
     // Otherwise `reflect.MapOf` would make the underlying type anew, with another hash function.
     if is_named && kind(ty) == Kind::Map {
         blob.needs.push(Need::Symbol(descriptor(ty.underlying())));

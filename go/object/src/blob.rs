@@ -1,8 +1,10 @@
 //! One compiled function or piece of data.
 
+use std::borrow::Cow;
+
 use gust_base::Name;
 
-use crate::{FuncInfo, Sym};
+use crate::{FuncInfo, LinkName, Sym};
 
 /// The part of the executable that holds a blob.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -103,13 +105,13 @@ pub enum Need {
 pub struct Blob {
     /// The link name. The linker orders blobs by it, so within a section of one executable it must
     /// be unique (with the ABI, for a function). What follows a NUL in it is never shown.
-    pub name: Name,
+    pub name: LinkName,
     pub section: Section,
     pub flags: BlobFlags,
     pub align: u32,
     /// The size in bytes. What lies past `bytes` is zero.
     pub size: u64,
-    pub bytes: Vec<u8>,
+    pub bytes: Cow<'static, [u8]>,
     pub relocs: Vec<Reloc>,
     /// For writable data, a bit per word that can hold a heap pointer, lowest bit first; empty if none can.
     pub pointer_mask: Vec<u8>,
@@ -117,16 +119,17 @@ pub struct Blob {
     /// The method table, for a descriptor.
     pub methods: Vec<Method>,
     /// For a descriptor that belongs in `typelinks`, the type's string, by which that table is sorted.
-    pub typelink: Option<Name>,
+    pub typelink: Option<&'static [u8]>,
     /// The runtime's tables, for a function.
     pub func: Option<Box<FuncInfo>>,
 }
 
 impl Blob {
     /// A blob with these contents and nothing else.
-    pub fn new(name: Name, section: Section, align: u32, bytes: Vec<u8>) -> Self {
+    pub fn new(name: Name, section: Section, align: u32, bytes: impl Into<Cow<'static, [u8]>>) -> Self {
+        let bytes = bytes.into();
         Self {
-            name,
+            name: name.into(),
             section,
             flags: BlobFlags::empty(),
             align,

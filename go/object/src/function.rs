@@ -25,14 +25,14 @@ pub struct FuncInfo {
     pub calls_indirectly: bool,
     /// The files that `pc_file` indexes.
     pub files: Vec<Name>,
-    pub pc_sp: Vec<u8>,
-    pub pc_file: Vec<u8>,
-    pub pc_line: Vec<u8>,
+    pub pc_sp: &'static [u8],
+    pub pc_file: &'static [u8],
+    pub pc_line: &'static [u8],
     /// Indexed by the runtime's `PCDATA_*` numbers.
-    pub pcdata: [Vec<u8>; 5],
+    pub pcdata: [&'static [u8]; 5],
     /// Indexed by the runtime's `FUNCDATA_*` numbers. The linker builds the entries that hold
     /// addresses from the next three fields.
-    pub funcdata: [Vec<u8>; 8],
+    pub funcdata: [&'static [u8]; 8],
     pub stack_objects: Vec<StackObject>,
     pub inline_tree: Vec<InlinedCall>,
     /// The function that a `go` or `defer` wrapper calls.
@@ -101,6 +101,11 @@ pub struct InlinedCall {
     pub parent_pc: u32,
 }
 
+/// Makes a table last as long as the process, as those that are read from the cache do.
+pub fn keep(table: Vec<u8>) -> &'static [u8] {
+    Box::leak(table.into_boxed_slice())
+}
+
 /// Builds a table that maps each offset in a function to a value.
 #[derive(Debug)]
 pub struct PcTable {
@@ -135,19 +140,19 @@ impl PcTable {
     }
 
     /// The encoded table of a function of `size` bytes.
-    pub fn finish(mut self, size: u32) -> Vec<u8> {
+    pub fn finish(mut self, size: u32) -> &'static [u8] {
         if self.next.is_some_and(|(_, start)| start < size) {
             self.commit();
         }
         self.write_run(size);
         self.bytes.push(0);
-        self.bytes
+        keep(self.bytes)
     }
 
     /// As [`Self::finish`], but empty if the value is -1 throughout, which an absent table means.
-    pub fn finish_optional(self, size: u32) -> Vec<u8> {
+    pub fn finish_optional(self, size: u32) -> &'static [u8] {
         let is_trivial = self.bytes.is_empty() && self.open.0 == -1 && self.next.is_none();
-        if is_trivial { Vec::new() } else { self.finish(size) }
+        if is_trivial { &[] } else { self.finish(size) }
     }
 
     /// The runs of an encoded table, each as its value and the offset at which it ends.
@@ -199,7 +204,7 @@ mod tests {
         for (offset, value) in [(0, 7), (4, 8), (4, 7), (9, -300), (12, -300), (200, 1), (300, 2)] {
             table.set(offset, value);
         }
-        let runs: Vec<_> = PcTable::runs(&table.finish(300)).collect();
+        let runs: Vec<_> = PcTable::runs(table.finish(300)).collect();
         assert_eq!(runs, [(7, 9), (-300, 200), (1, 300)]);
     }
 }

@@ -6,11 +6,13 @@
 mod blob;
 pub mod dwarf;
 mod function;
+mod link_name;
 mod sym;
 mod table;
 
 pub use blob::{Blob, BlobFlags, Method, MethodKey, Need, Reloc, RelocKind, Section};
-pub use function::{BarrierRule, FuncInfo, InlinedCall, PcTable, Role, StackObject, Variable};
+pub use function::{BarrierRule, FuncInfo, InlinedCall, PcTable, Role, StackObject, Variable, keep};
+pub use link_name::LinkName;
 pub use sym::{Abi, Sym, SymKind};
 pub use table::SymTable;
 

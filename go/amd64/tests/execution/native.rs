@@ -127,7 +127,7 @@ pub fn run(func: &Func, blob: &Blob, inputs: [i64; 3], collecting: bool) -> Outc
             break;
         }
         let pc = (host.stack[sp] - code.as_ptr() as u64) as u32;
-        assert_eq!(lookup(&info.pc_sp, pc) as usize, (top - sp) * 8);
+        assert_eq!(lookup(info.pc_sp, pc) as usize, (top - sp) * 8);
         let target = blob.relocs.iter().find(|reloc| reloc.offset + 4 == pc).unwrap().target;
         let SymKind::Named(name, _) = target.kind() else { panic!("a call of data") };
         if !host.serve(name.as_str(), pc - 1, sp + 1, top + 1) {
@@ -144,7 +144,7 @@ impl Host<'_> {
     /// Does what the routine `name` does, for a frame from word `bottom` of the stack up to its return
     /// address at `top`. Says whether the function goes on.
     fn serve(&mut self, name: &str, pc: u32, bottom: usize, top: usize) -> bool {
-        let line = lookup(&self.info.pc_line, pc) as u32;
+        let line = lookup(self.info.pc_line, pc) as u32;
         if bottom < top {
             assert_eq!(self.context.general[RBP], &raw const self.stack[top - 1] as u64);
         }
@@ -165,7 +165,7 @@ impl Host<'_> {
                 self.trash_registers();
             }
             "runtime.panicBounds" => {
-                let code = lookup(&self.info.pcdata[4], pc) as usize / 9;
+                let code = lookup(self.info.pcdata[4], pc) as usize / 9;
                 let x =
                     if code & 1 != 0 { self.context.general[code >> 3 & 15] } else { code as u64 >> 2 & 31 };
                 let y = if code & 2 != 0 { self.context.general[code >> 7] } else { code as u64 >> 7 };
@@ -173,7 +173,7 @@ impl Host<'_> {
                 return false;
             }
             _ => {
-                assert!(name.starts_with("runtime.gcWriteBarrier") && lookup(&self.info.pcdata[0], pc) == -2);
+                assert!(name.starts_with("runtime.gcWriteBarrier") && lookup(self.info.pcdata[0], pc) == -2);
                 self.context.general[R11] = self.buffer.as_mut_ptr() as u64;
                 self.context.vector[..15].fill(JUNK);
             }
@@ -211,7 +211,7 @@ impl Host<'_> {
             *pointer = *pointer - from + to;
         };
         new[..POINTER_BYTES / 8].iter_mut().for_each(mend);
-        let index = lookup(&self.info.pcdata[1], pc).max(0) as usize;
+        let index = lookup(self.info.pcdata[1], pc).max(0) as usize;
         for (is_local, maps) in [false, true].into_iter().zip(&self.info.funcdata) {
             let bits = u32::from_le_bytes(maps[4..8].try_into().unwrap()) as usize;
             let (map, first) =

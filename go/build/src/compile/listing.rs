@@ -7,7 +7,7 @@ pub(super) fn disassembly(blob: &Blob) -> String {
     let mut text = format!("{} size={}", blob.name, blob.bytes.len());
     let Some(info) = &blob.func else { return text };
     let (mut files, mut lines) =
-        (PcTable::runs(&info.pc_file).peekable(), PcTable::runs(&info.pc_line).peekable());
+        (PcTable::runs(info.pc_file).peekable(), PcTable::runs(info.pc_line).peekable());
     let mut relocs: Vec<_> = blob.relocs.iter().collect();
     relocs.sort_by_key(|reloc| reloc.offset);
     let mut relocs = relocs.into_iter().peekable();

@@ -9,7 +9,7 @@
 //! 4. expansion, optimization and code generation, here.
 //!
 //! Steps 2 and 3 record what they took from other functions. While that compares equal, a cached
-//! function goes through none of them.
+//! function goes through none of them. Nothing needs comparing if no package in its reach has changed.
 
 mod bodies;
 mod edges;
@@ -165,12 +165,16 @@ impl Build {
     }
 
     fn code(&'static self, sym: Sym, unit: &'static Unit) -> Result<Box<Blob>, Vec<Diagnostic>> {
-        self.solve(sym);
-        if !unit.function().is_outdated()
+        let is_current = self.undisturbed(unit).is_some() || {
+            self.solve(sym);
+            !unit.function().is_outdated()
+        };
+        if is_current
             && let Some(blob) = unit.stored.get().and_then(|stored| stored.blob())
         {
             return Ok(blob);
         }
+        self.solve(sym);
         let (func, escapes) = self.take_analyzed(unit).map_err(|error| vec![error])?;
         let forbidden =
             remarks::forbidden_allocations(&func, &escapes, &|closure| self.function_name(closure));

@@ -46,7 +46,7 @@ pub(super) struct Plan {
 pub(super) struct Prepared {
     /// Until code generation takes it. Other threads may be analysing it again at that moment.
     func: Mutex<Option<Arc<Func>>>,
-    inputs: Inputs,
+    pub inputs: Inputs,
 }
 
 impl Prepared {

@@ -1,7 +1,7 @@
 //! Messages about what was inlined into a function, and what it allocates on the heap.
 
 use gust_base::{Diagnostic, Name};
-use gust_object::Sym;
+use gust_object::{LinkName, Sym};
 use gust_opt::escape::Escapes;
 use gust_ssa::{AllocFlags, Allocation, Func, FuncFlags, Line, Op, Value};
 
@@ -17,7 +17,7 @@ pub(super) fn forbidden_allocations(
         let values = func.blocks.iter().flat_map(|block| &block.insts).copied();
         let mut closures = values.filter(|&value| func[value].op == Op::MakeClosure);
         let closure = closures.find(|&closure| func.args(closure).first() == Some(&alloc))?;
-        Some(format!("heap-allocated closure {}", local_name(name_of(func[closure].sym))))
+        Some(format!("heap-allocated closure {}", local_name(name_of(func[closure].sym).into())))
     };
     let report = |alloc: Value| {
         let what = closure(alloc)
@@ -28,7 +28,7 @@ pub(super) fn forbidden_allocations(
 }
 
 /// A function's link name without its package.
-pub(crate) fn local_name(name: Name) -> &'static str {
+pub(crate) fn local_name(name: LinkName) -> &'static str {
     let text = name.as_str();
     let last_element = text[..text.find(['[', '(']).unwrap_or(text.len())].rfind('/').unwrap_or(0);
     text[last_element..].split_once('.').map_or(text, |(_, local)| local)

@@ -31,8 +31,10 @@ pub(super) struct Outcome {
 
 /// What the cache keeps of inlining and escape analysis.
 pub(crate) struct Analysis {
-    pub(super) inputs: Inputs,
+    /// The [surroundings](Build::surroundings) in which it was last found to hold.
+    surroundings: [u8; 8],
     pub(super) outcome: Outcome,
+    pub(super) inputs: Inputs,
 }
 
 wire!(@both Writer, Reader, Outcome, |outcome, out| {
@@ -41,7 +43,7 @@ wire!(@both Writer, Reader, Outcome, |outcome, out| {
     let summary = Summary::decode(input.get::<Vec<_>>()?.into_iter());
     Some(Outcome { summary, callees_digest: u64::from_le_bytes(input.get()?) })
 });
-wire! { Writer, Reader; struct Analysis { inputs, outcome } }
+wire! { Writer, Reader; struct Analysis { surroundings, outcome, inputs } }
 
 #[derive(Default)]
 pub(super) struct Solved {
@@ -52,13 +54,6 @@ pub(super) struct Solved {
 }
 
 impl Function {
-    pub(crate) fn analysis(&self) -> Option<Analysis> {
-        Some(Analysis {
-            outcome: self.solved.get()?.outcome.clone()?,
-            inputs: self.plan.get()?.inputs.clone()?,
-        })
-    }
-
     /// Whether analysis has shown that the cached code, if there is any, no longer holds.
     pub(crate) fn is_outdated(&self) -> bool {
         let (Some(plan), Some(solved)) = (self.plan.get(), self.solved.get()) else { return false };
@@ -73,7 +68,28 @@ impl Build {
     }
 
     fn solved(&'static self, sym: Sym) -> Option<&'static Solved> {
-        self.unit(sym)?.function().solved.get()
+        let unit = self.unit(sym)?;
+        let known = &unit.function().solved;
+        known.get().or_else(|| {
+            let outcome = self.undisturbed(unit)?.get()?;
+            Some(known.get_or_init(|| Solved { outcome: Some(outcome), escapes: None }))
+        })
+    }
+
+    /// The rest of a function's cached analysis, if no body that could matter to it has changed at all.
+    pub(super) fn undisturbed(&self, unit: &Unit) -> Option<Reader> {
+        let mut analysis = unit.stored.get()?.analysis_part()?;
+        (u64::from_le_bytes(analysis.get()?) == self.surroundings(unit.premises.get()?)).then_some(analysis)
+    }
+
+    /// What this build has found out about a function.
+    pub(crate) fn analysis(&self, unit: &Unit) -> Option<Analysis> {
+        let function = unit.function.get()?;
+        Some(Analysis {
+            surroundings: self.surroundings(unit.premises.get()?).to_le_bytes(),
+            outcome: function.solved.get()?.outcome.clone()?,
+            inputs: function.plan.get()?.inputs.clone()?,
+        })
     }
 
     fn callees(&'static self, sym: Sym) -> &'static [Sym] {
@@ -83,6 +99,9 @@ impl Build {
     /// Solves `root` and everything below it.
     pub(super) fn solve(&'static self, root: Sym) {
         let is_solved = |sym| self.solved(sym).is_some();
+        if is_solved(root) {
+            return;
+        }
         let callees = |sym| self.claim_callees(sym);
         for_each_component([root].into_iter(), callees, is_solved, |component| {
             self.solve_component(component)
@@ -93,7 +112,8 @@ impl Build {
     /// part of the graph share its work.
     fn claim_callees(&'static self, sym: Sym) -> &'static [Sym] {
         let callees = self.callees(sym);
-        for unit in callees.iter().map(|&callee| self.code_unit(callee)) {
+        let unsolved = callees.iter().filter(|&&callee| self.solved(callee).is_none());
+        for unit in unsolved.map(|&callee| self.code_unit(callee)) {
             if !unit.function().is_claimed.swap(true, Ordering::Relaxed) {
                 self.plan(unit);
             }
@@ -192,7 +212,10 @@ impl Build {
 
     /// The body of a solved function after inlining, and what escapes in it.
     pub(super) fn take_analyzed(&'static self, unit: &'static Unit) -> Result<(Func, Escapes), Diagnostic> {
-        let func = self.prepared(unit)?.take();
+        let prepared = self.prepared(unit)?;
+        // An undisturbed function is solved without a look at its callees.
+        prepared.inputs.callees.iter().for_each(|&callee| self.solve(callee));
+        let func = prepared.take();
         let known = unit.function().solved.get().and_then(|solved| solved.escapes.clone());
         let escapes =
             known.unwrap_or_else(|| analyze(&func, &|callee| self.final_summary(self.stable(callee))));

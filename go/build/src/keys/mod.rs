@@ -1,6 +1,6 @@
 //! The hashes that say whether cached work still holds.
 //!
-//! Keys come from contents, never from times of modification. A package's *interface* key covers all
+//! Keys come from contents. A package's *interface* key covers all
 //! that is outside its function bodies, and the meaning of each imported name that is used there. Its
 //! *bodies* key does the same for the rest. What a symbol takes from other packages' bodies is compared
 //! by value, elsewhere.
@@ -12,8 +12,6 @@ use gust_base::{HashMap, Name};
 use gust_cache::wire::{Input, Output};
 use gust_cache::{Key, KeyHasher};
 use gust_load::{Graph, PackageIndex};
-use object::LittleEndian;
-use object::read::elf::{FileHeader, ProgramHeader};
 use rayon::prelude::*;
 
 use crate::{Build, Phase};
@@ -25,6 +23,8 @@ pub(crate) struct PackageKeys {
     pub everything: Key,
     pub interface: Key,
     pub bodies: Key,
+    /// Covers the bodies of the package and of all that it imports.
+    pub all_bodies: u64,
 }
 
 /// The hashes of a package by itself.
@@ -57,30 +57,11 @@ impl Premise {
 }
 
 pub(crate) fn base_key(graph: &Graph, may_move_stack: bool) -> Key {
-    let mut hasher = KeyHasher::new("gust");
-    // Without an identity to go by, a build can trust nothing but itself.
-    match own_build_id() {
-        Some(id) => hasher.add(id),
-        None => hasher.add_debug((std::time::SystemTime::now(), std::process::id())),
-    };
+    let mut hasher = KeyHasher::new("base");
+    hasher.add(gust_cache::own_identity());
     let config = &graph.config;
     hasher.add_debug((config.race, config.trimpath, config.amd64_level, &config.experiments, may_move_stack));
     hasher.add(&graph.toolchain.version).add_debug(std::env::var_os("GUSTDEBUG")).finish()
-}
-
-/// The linker's hash of the running executable.
-fn own_build_id() -> Option<Vec<u8>> {
-    let executable = object::ReadCache::new(std::fs::File::open("/proc/self/exe").ok()?);
-    let header = object::elf::FileHeader64::<LittleEndian>::parse(&executable).ok()?;
-    let segments = header.program_headers(LittleEndian, &executable).ok()?;
-    let mut notes = segments
-        .iter()
-        .filter_map(|segment| segment.notes(LittleEndian, &executable).ok()?)
-        .flatten()
-        .flatten();
-    let note = notes
-        .find(|note| note.name() == b"GNU" && note.n_type(LittleEndian) == object::elf::NT_GNU_BUILD_ID)?;
-    Some(note.desc().to_vec())
 }
 
 impl Build {
@@ -116,9 +97,13 @@ impl Build {
         let mut whole = hasher.clone();
         imports.iter().for_each(|import| _ = whole.add(self[import.package].keys().everything));
         let everything = whole.finish();
+        let keys = |interface, bodies: Key| {
+            let imported: Vec<_> = imports.iter().map(|import| self[import.package].keys().all_bodies).collect();
+            PackageKeys { everything, interface, bodies, all_bodies: declarations::digest((bodies, imported)) }
+        };
         let Some(declarations) = declarations else {
             meanings.push(Vec::new());
-            return PackageKeys { everything, interface: everything, bodies: whole.add(contents).finish() };
+            return keys(everything, whole.add(contents).finish());
         };
         let meaning = |mention: &Mention| {
             let import = imports[mention.import as usize].package;
@@ -133,7 +118,14 @@ impl Build {
         let (outside, inside) = mentioned.split_at(declarations.mentions_outside_bodies);
         let interface = hasher.add(declarations::digest(outside).to_le_bytes()).finish();
         let bodies = hasher.add(declarations::digest(inside).to_le_bytes()).add(contents).finish();
-        PackageKeys { everything, interface, bodies }
+        keys(interface, bodies)
+    }
+
+    /// A hash of every body that could be inlined into a function with these premises, or be called by it.
+    pub(crate) fn surroundings(&self, premises: &[Premise]) -> u64 {
+        let packages = premises.iter().map(|premise| premise.package()).chain(self.runtime);
+        // Each term is a hash already, and the order of packages differs from build to build.
+        packages.fold(0, |sum, package| sum.wrapping_add(self[package].keys().all_bodies))
     }
 
     pub(crate) fn premise_key(&self, premise: Premise) -> Key {

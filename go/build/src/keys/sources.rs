@@ -36,7 +36,7 @@ impl Build {
         for embed in &source.embeds {
             hasher.add_debug((embed.pattern, embed.files.len()));
             for (name, file) in &embed.files {
-                hasher.add(name.as_bytes()).add(Key::of(&file.source().text));
+                hasher.add(name.as_bytes()).add(file.source().text.digest());
             }
         }
         for import in &source.imports {
@@ -48,7 +48,7 @@ impl Build {
     fn add_files(&self, hasher: &mut KeyHasher, index: PackageIndex, files: &[FileId]) {
         hasher.add(files.len().to_le_bytes());
         for source in files.iter().map(|file| file.source()) {
-            hasher.add(self.recorded_path(index, source.path).as_bytes()).add(Key::of(&source.text));
+            hasher.add(self.recorded_path(index, source.path).as_bytes()).add(source.text.digest());
         }
     }
 

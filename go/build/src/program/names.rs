@@ -43,7 +43,7 @@ impl Names {
                 if names.assembly.try_insert(*sym, blob).is_err()
                     && !blob.flags.contains(BlobFlags::DUPLICATES_OK)
                 {
-                    errors.push(duplicate(blob.name));
+                    errors.push(duplicate(blob.name.interned()));
                 }
             }
             for &(name, definition) in &facts.linknames {
@@ -99,7 +99,7 @@ impl Names {
         let assembled =
             self.assembly.values().filter(|blob| blob.func.is_none() && !blob.name.as_str().contains("<>"));
         let mut merged = HashMap::default();
-        for name in linknamed.map(|(&name, _)| name).chain(assembled.map(|blob| blob.name)) {
+        for name in linknamed.map(|(&name, _)| name).chain(assembled.map(|blob| blob.name.interned())) {
             let winner = self.resolve_name(name, Abi::Stack);
             for definition in self.definitions(name) {
                 if let Definition::Variable { sym, .. } = definition {

@@ -2,11 +2,11 @@
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use gust_base::Diagnostic;
-use gust_cache::{Key, KeyHasher};
+use gust_cache::{Key, KeyHasher, Stamp};
 use gust_load::PackageIndex;
 
 use crate::{Build, LinkOptions};
@@ -38,8 +38,12 @@ impl Build {
             }
             return Ok(());
         }
-        let stamp = || Some(KeyHasher::new("output").add(program).add_debug(identity(output)?).finish());
-        if stamp().and_then(|stamp| self.cached(stamp)).is_none() {
+        let stamp = || {
+            let file = fs::metadata(output).ok().filter(fs::Metadata::is_file)?;
+            Some(KeyHasher::new("output").add(program).add(Stamp::of(&file)).finish())
+        };
+        let store = store.local();
+        if self.options.rebuild || stamp().and_then(|stamp| store.get(stamp)).is_none() {
             link()?;
             stamp().into_iter().for_each(|stamp| store.put(stamp, &[]));
         }
@@ -49,18 +53,4 @@ impl Build {
 
 fn write_executable(path: &Path, contents: &[u8]) -> io::Result<()> {
     OpenOptions::new().write(true).create_new(true).mode(0o777).open(path)?.write_all(contents)
-}
-
-/// What changes whenever a regular file is written or replaced.
-fn identity(path: &Path) -> Option<impl std::fmt::Debug> {
-    let file = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?;
-    Some((
-        file.dev(),
-        file.ino(),
-        file.size(),
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ))
 }

@@ -39,7 +39,7 @@ pub(super) fn push(bytes: &mut Vec<u8>, common: u32, address: u64, size: u64, fu
     bytes.put_u64(address);
     bytes.put_u64(size);
     let (mut described, mut run_start) = (0, 0);
-    for (frame, end) in PcTable::runs(&func.pc_sp) {
+    for (frame, end) in PcTable::runs(func.pc_sp) {
         match run_start - std::mem::replace(&mut described, run_start) {
             0 => {}
             near @ ..0x40 => bytes.push(DW_CFA_advance_loc.0 | near as u8),

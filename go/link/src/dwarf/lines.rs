@@ -70,8 +70,8 @@ impl Lines {
 
     fn find_rows(&mut self, func: &FuncInfo, rows: &mut Vec<Row>) {
         rows.clear();
-        let (mut lines, mut start) = (PcTable::runs(&func.pc_line).peekable(), 0);
-        for (file, file_end) in PcTable::runs(&func.pc_file) {
+        let (mut lines, mut start) = (PcTable::runs(func.pc_line).peekable(), 0);
+        for (file, file_end) in PcTable::runs(func.pc_file) {
             let file = func.files.get(file as usize).map_or(1, |&path| self.number_of(path));
             while let Some(&(line, line_end)) = lines.peek().filter(|_| start < file_end) {
                 rows.push(Row { start, file, line: line.max(0) });
@@ -123,7 +123,7 @@ impl Lines {
 /// Where a breakpoint on the function belongs: at its first row past the making of its frame, so that
 /// the arguments are in place and growing the stack does not hit it again.
 fn body_start(func: &FuncInfo, rows: &[Row]) -> Option<u32> {
-    let framed = PcTable::runs(&func.pc_sp).next().filter(|_| PcTable::runs(&func.pc_sp).nth(1).is_some());
+    let framed = PcTable::runs(func.pc_sp).next().filter(|_| PcTable::runs(func.pc_sp).nth(1).is_some());
     let from = framed.map_or(0, |(_, end)| end);
     let in_body = |row: &&Row| row.start >= from && (row.start > 0 || row.line != func.start_line as i32);
     rows.iter().find(in_body).map(|row| row.start)

@@ -13,7 +13,7 @@ use super::variables::{self, Blocks};
 use super::{Context, frames, set_length};
 use crate::bytes::Put;
 use crate::image::{Part, Piece};
-use crate::pclntab::{shown, shown_name};
+use crate::pclntab::shown_name;
 
 /// A unit's share of each section.
 #[derive(Default)]
@@ -137,7 +137,7 @@ impl Builder<'_> {
             self.origins.entry(call.name).or_insert_with(|| {
                 let offset = info.len() as u32;
                 info.push(Entry::AbstractFunction as u8);
-                info.put_c_string(shown(call.name).as_bytes());
+                info.put_c_string(gust_object::LinkName::from(call.name).shown().as_bytes());
                 info.push(gimli::DW_INL_inlined.0);
                 push_varint(info, u64::from(call.start_line));
                 offset
@@ -147,7 +147,7 @@ impl Builder<'_> {
 
     fn inlined_calls(&mut self, func: &FuncInfo, address: u64, scopes: &mut Scopes) {
         let calls = &func.inline_tree;
-        let runs = PcTable::runs(&func.pcdata[INLINE_INDEX_PCDATA]).map(|(call, end)| (call as u32, end));
+        let runs = PcTable::runs(func.pcdata[INLINE_INDEX_PCDATA]).map(|(call, end)| (call as u32, end));
         scopes.read(runs, calls.len(), |call, scopes| scopes.innermost(calls[call].parent_pc));
         scopes.walk(|visit| {
             let Visit::Enter(index, ranges) = visit else { return self.unit.info.push(Entry::End as u8) };
