@@ -48,7 +48,9 @@ pub fn func_id(name: &[u8]) -> u8 {
         std::sync::LazyLock::new(|| SPECIAL_FUNCTIONS.split_whitespace().collect());
     match name.strip_prefix(b"runtime.") {
         Some(b"deferreturn") => WRAPPER_ID,
-        Some(name) => BY_NAME.iter().position(|special| special.as_bytes() == name).map_or(0, |index| index as u8 + 1),
+        Some(name) => {
+            BY_NAME.iter().position(|special| special.as_bytes() == name).map_or(0, |index| index as u8 + 1)
+        }
         None => 0,
     }
 }

@@ -91,7 +91,8 @@ impl Function {
         };
         let is_own = name.as_str().strip_prefix(options.prefix).is_some_and(|rest| rest.starts_with('.'));
         if abi == Abi::Stack && is_own {
-            info.funcdata[funcdata::ARGUMENT_MAPS] = gust_object::keep(options.package.argument_maps(name).unwrap_or_default());
+            info.funcdata[funcdata::ARGUMENT_MAPS] =
+                gust_object::keep(options.package.argument_maps(name).unwrap_or_default());
         }
         info
     }

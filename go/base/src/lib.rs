@@ -13,7 +13,7 @@ mod words;
 pub use diagnostic::Diagnostic;
 pub use intern::Interner;
 pub use name::Name;
-pub use source::{Digest, Text, FileId, LineDirective, Pos, Position, SourceFile};
+pub use source::{Digest, FileId, LineDirective, Pos, Position, SourceFile, Text};
 pub use words::split_words;
 
 /// An append-only vector that threads share; a `static` one hands out `&'static` references.

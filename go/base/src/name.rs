@@ -55,7 +55,11 @@ impl Name {
             if let Some(name) = slot.get().filter(|name| name.as_bytes() == bytes) {
                 return name;
             }
-            let index = NAMES.intern_hashed(hash, |known| known.bytes() == bytes, || Spelling::of(Box::leak(bytes.into())));
+            let index = NAMES.intern_hashed(
+                hash,
+                |known| known.bytes() == bytes,
+                || Spelling::of(Box::leak(bytes.into())),
+            );
             let name = Self::from_index(index);
             slot.set(Some(name));
             name
@@ -64,7 +68,11 @@ impl Name {
 
     /// Interns bytes that need no copy, and that are unlikely to have been met just before.
     pub fn from_static(bytes: &'static [u8]) -> Self {
-        Self::from_index(NAMES.intern_hashed(hash_of(bytes), |known| known.bytes() == bytes, || Spelling::of(bytes)))
+        Self::from_index(NAMES.intern_hashed(
+            hash_of(bytes),
+            |known| known.bytes() == bytes,
+            || Spelling::of(bytes),
+        ))
     }
 
     /// The name's bytes.

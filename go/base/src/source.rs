@@ -79,7 +79,11 @@ impl FileId {
         Self::register(path, digest.into(), read)
     }
 
-    fn register(path: Name, digest: OnceLock<Digest>, read: impl FnOnce() -> Vec<u8> + Send + 'static) -> Self {
+    fn register(
+        path: Name,
+        digest: OnceLock<Digest>,
+        read: impl FnOnce() -> Vec<u8> + Send + 'static,
+    ) -> Self {
         Self::new(FILES.push(SourceFile {
             path,
             text: Text { bytes: LazyLock::new(Box::new(|| read().into())), digest },

@@ -47,9 +47,9 @@ impl Build {
             schedule.outcomes[index.index()].get().is_none() && self[index].source.cgo_files.is_empty()
         };
         self.package_indices().filter(is_unchecked).for_each(|index| _ = self.parse(index));
-        let will_link = self.package_indices().any(|index| {
-            schedule.outcomes[index.index()].get().is_none() && self[index].source.is_main()
-        });
+        let will_link = self
+            .package_indices()
+            .any(|index| schedule.outcomes[index.index()].get().is_none() && self[index].source.is_main());
         rayon::scope(|scope| {
             // After an edit there is little to check, and that keeps only one thread busy.
             if will_link {

@@ -118,8 +118,12 @@ impl Build {
     /// The convention of the function `name`, if this package's assembly defines it.
     pub(crate) fn assembly_abi(&self, index: PackageIndex, name: Name) -> Option<Abi> {
         let facts = self[index].facts();
-        let functions =
-            || facts.assembly.iter().filter_map(|(_, blob)| Some((blob.name.interned(), blob.func.as_ref()?.abi?)));
+        let functions = || {
+            facts
+                .assembly
+                .iter()
+                .filter_map(|(_, blob)| Some((blob.name.interned(), blob.func.as_ref()?.abi?)))
+        };
         facts.assembly_abis.get_or_init(|| functions().collect()).get(&name).copied()
     }
 }

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use gust_base::{HashMap, Name};
 use gust_object::{
-    Abi, BarrierRule, Blob, BlobFlags, FuncInfo, InlinedCall, LinkName, Method, MethodKey, Need, Reloc, RelocKind,
-    Role, Section, StackObject, Sym, SymKind, Variable,
+    Abi, BarrierRule, Blob, BlobFlags, FuncInfo, InlinedCall, LinkName, Method, MethodKey, Need, Reloc,
+    RelocKind, Role, Section, StackObject, Sym, SymKind, Variable,
 };
 
 use crate::wire;

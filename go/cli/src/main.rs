@@ -13,6 +13,7 @@ mod toolchain;
 mod trace;
 
 use std::fmt;
+use std::io::Write;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -77,6 +78,7 @@ fn main() {
         },
         |()| 0,
     );
-    // The compiler's tables are never freed, and its threads are never joined.
-    std::process::exit(status);
+    drop(std::io::stdout().flush());
+    // SAFETY: all output has been written. Exit handlers would only hand memory back piece by piece.
+    unsafe { libc::_exit(status) }
 }

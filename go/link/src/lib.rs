@@ -98,7 +98,7 @@ pub fn link(program: &Reached, options: &Options, output: &Path) -> Result<(), V
         || nosplit::check(&image, options),
     );
     checked?;
-    written.and_then(|temporary| Ok(temporary.persist(output)?)).map_err(failure)
+    written.and_then(|temporary| write::publish(temporary, output)).map_err(failure)
 }
 
 fn entry() -> Sym {

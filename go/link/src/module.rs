@@ -74,8 +74,7 @@ pub(crate) fn add_tables(image: &mut Image, options: &Options, filled: &[(Sym, &
 /// Reflection searches this list by type string before it makes a type of its own.
 fn type_links(image: &Image) -> Blob {
     let pieces = image.section(Part::ReadOnly).pieces.iter();
-    let mut types: Vec<_> =
-        pieces.filter_map(|piece| Some((piece.blob.typelink?, piece.sym))).collect();
+    let mut types: Vec<_> = pieces.filter_map(|piece| Some((piece.blob.typelink?, piece.sym))).collect();
     types.par_sort_by_key(|&(string, _)| string);
     Record::list(RelocKind::TypesOffset, types.into_iter().map(|(_, sym)| sym)).into_blob("runtime.typelink")
 }

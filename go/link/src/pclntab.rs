@@ -13,6 +13,7 @@ use crate::image::{Image, OutputSection, Part};
 const HEADER_SIZE: usize = 72;
 /// Longer pc tables are seldom equal, so they are not compared.
 const SHARED_TABLE_LIMIT: usize = 48;
+const MAX_RECORD_SIZE: usize = (11 + 5 + 8) * 4;
 const NO_FUNCDATA: u32 = u32::MAX;
 
 pub(crate) struct Tables {
@@ -44,15 +45,17 @@ pub(crate) fn build(image: &Image) -> Tables {
         || text.pieces.iter().zip(functions.iter().copied()).map(describe).collect::<Vec<_>>(),
     );
 
-    let mut records = vec![0; (functions.len() + 1) * 8];
-    let mut index = Vec::with_capacity(records.len());
+    let mut records = Vec::with_capacity((functions.len() + 1) * (8 + MAX_RECORD_SIZE));
+    records.resize((functions.len() + 1) * 8, 0);
+    let index = |records: &mut Vec<u8>, at: usize, offset: u64| {
+        let entry = [offset as u32, records.len() as u32].map(u32::to_le_bytes);
+        records[at * 8..][..8].copy_from_slice(entry.as_flattened());
+    };
     for (at, piece) in text.pieces.iter().enumerate() {
-        index.put_u32(piece.offset as u32);
-        index.put_u32(records.len() as u32);
+        index(&mut records, at, piece.offset);
         write_record(&mut records, piece.offset as u32, functions[at], &pc_offsets[at], &descriptions[at]);
     }
-    index.put_u32(text.size as u32);
-    records[..index.len()].copy_from_slice(&index);
+    index(&mut records, functions.len(), text.size);
 
     let file_count = pools.files.entries();
     let indexed = [
@@ -99,11 +102,8 @@ fn pool_pc_tables(functions: &[&FuncInfo]) -> (Vec<u8>, Vec<PcOffsets>) {
         for (offset, table) in offsets.iter_mut().zip(pc_tables(func)).filter(|(_, table)| !table.is_empty())
         {
             let write = |bytes: &mut Vec<u8>| bytes.extend_from_slice(table);
-            *offset = if table.len() > SHARED_TABLE_LIMIT {
-                pool.append(write)
-            } else {
-                pool.add(table, write)
-            };
+            *offset =
+                if table.len() > SHARED_TABLE_LIMIT { pool.append(write) } else { pool.add(table, write) };
         }
         offsets
     });
@@ -133,15 +133,21 @@ struct Pools<'a> {
 
 impl<'a> Pools<'a> {
     fn new(image: &'a Image<'a>) -> Self {
-        let functions = image.section(Part::Text).pieces.len();
+        let text = image.section(Part::Text);
+        let functions = text.pieces.len();
+        // Growing would touch each page twice, and room that stays unused costs nothing.
+        let mut names = Vec::with_capacity(text.size as usize / 2);
+        // Offset 0 means no name.
+        names.push(0);
+        let mut funcdata = Pool::new(0, functions / 2);
+        funcdata.bytes.reserve(text.size as usize / 2);
         Self {
             image,
-            // Offset 0 means no name.
-            names: vec![0],
+            names,
             inlined_names: HashMap::with_capacity_and_hasher(functions / 2, <_>::default()),
             files: Pool::new(0, 0),
             file_lists: Pool::new(0, functions / 4),
-            funcdata: Pool::new(0, functions / 2),
+            funcdata,
             // No descriptor may lie at offset 0 of the section that these start.
             masks: Pool::new(8, 0),
         }

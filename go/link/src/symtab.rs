@@ -18,6 +18,9 @@ impl SymbolTable {
     /// The image's symbols. Type descriptors are left out, as they are by Go.
     pub fn of(image: &Image) -> Self {
         let mut table = Self { entries: vec![0; size_of::<Sym64<LE>>()], names: vec![0] };
+        let pieces: usize = image.sections.iter().map(|section| section.pieces.len()).sum();
+        table.entries.reserve((pieces + image.markers.len()) * size_of::<Sym64<LE>>());
+        table.names.reserve(image.section(Part::Text).size as usize / 2);
         let mut push = |name: [&[u8]; 2], part: Part, offset, size| {
             let kind = if part == Part::Text { elf::STT_FUNC } else { elf::STT_OBJECT };
             table.push(

@@ -12,6 +12,7 @@ use std::path::Path;
 use object::elf::{self as format, Rela64};
 use object::{LittleEndian as LE, pod};
 use rayon::prelude::*;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::TempPath;
 
 use crate::elf::{Headers, SectionHeader, Segment};
@@ -37,6 +38,17 @@ pub(crate) fn executable(
     Writer { image, host, options }.write(file.as_file())?;
     // Closed now: a file that is open for writing cannot be executed.
     Ok(file.into_temp_path())
+}
+
+/// Gives the finished file its name.
+pub(crate) fn publish(temporary: TempPath, path: &Path) -> io::Result<()> {
+    // Renaming over a file makes ext4 send the new one to disk first, which took a sixth of a link.
+    // After an exchange, dropping `temporary` removes the old one.
+    let is_file = path.symlink_metadata().is_ok_and(|old| old.is_file());
+    if is_file && renameat_with(CWD, &*temporary, CWD, path, RenameFlags::EXCHANGE).is_ok() {
+        return Ok(());
+    }
+    Ok(temporary.persist(path)?)
 }
 
 struct Writer<'a> {

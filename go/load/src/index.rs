@@ -24,7 +24,11 @@ pub(crate) struct Index<'a> {
 
 impl<'a> Index<'a> {
     /// `None` if the files have to be read. Call it before reading any of them.
-    pub fn of<'n>(context: &'a Context<'a>, dir: &'a Path, names: impl Iterator<Item = &'n str>) -> Option<Self> {
+    pub fn of<'n>(
+        context: &'a Context<'a>,
+        dir: &'a Path,
+        names: impl Iterator<Item = &'n str>,
+    ) -> Option<Self> {
         let config = context.config;
         // Tests can run for minutes before the last is compiled, and people edit meanwhile.
         if context.files.has_overlay_in(dir) || config.tests && context.is_editable(dir) {
@@ -67,7 +71,8 @@ impl<'a> Index<'a> {
 impl Context<'_> {
     /// Whether `dir` is outside Go's own tree and the module cache.
     fn is_editable(&self, dir: &Path) -> bool {
-        !dir.starts_with(&self.toolchain.goroot) && self.toolchain.environment.module_cache().is_none_or(|cache| !dir.starts_with(cache))
+        !dir.starts_with(&self.toolchain.goroot)
+            && self.toolchain.environment.module_cache().is_none_or(|cache| !dir.starts_with(cache))
     }
 }
 

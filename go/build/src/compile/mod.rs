@@ -169,9 +169,7 @@ impl Build {
             self.solve(sym);
             !unit.function().is_outdated()
         };
-        if is_current
-            && let Some(blob) = unit.stored.get().and_then(|stored| stored.blob())
-        {
+        if is_current && let Some(blob) = unit.stored.get().and_then(|stored| stored.blob()) {
             return Ok(blob);
         }
         self.solve(sym);

@@ -98,8 +98,14 @@ impl Build {
         imports.iter().for_each(|import| _ = whole.add(self[import.package].keys().everything));
         let everything = whole.finish();
         let keys = |interface, bodies: Key| {
-            let imported: Vec<_> = imports.iter().map(|import| self[import.package].keys().all_bodies).collect();
-            PackageKeys { everything, interface, bodies, all_bodies: declarations::digest((bodies, imported)) }
+            let imported: Vec<_> =
+                imports.iter().map(|import| self[import.package].keys().all_bodies).collect();
+            PackageKeys {
+                everything,
+                interface,
+                bodies,
+                all_bodies: declarations::digest((bodies, imported)),
+            }
         };
         let Some(declarations) = declarations else {
             meanings.push(Vec::new());
