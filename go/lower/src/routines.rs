@@ -124,6 +124,12 @@ routines! {
     MakeSlice = "makeslice" () [PTR] ALLOCATES;
     Grow = "growslice" () [PTR, I64, I64];
     GrowPointers = "growslice" (COPIED) [PTR, I64, I64];
+    GrowInBuffer = "growsliceBuf" () [PTR, I64, I64];
+    GrowPointersInBuffer = "growsliceBuf" (COPIED) [PTR, I64, I64];
+    MoveOut = "moveSliceNoCapNoScan" () [PTR, I64, I64];
+    MoveAllOut = "moveSliceNoScan" () [PTR, I64, I64];
+    MovePointersOut = "moveSliceNoCap" (STAYS, COPIED) [PTR, I64, I64];
+    MoveAllPointersOut = "moveSlice" (STAYS, COPIED) [PTR, I64, I64];
     Move = "memmove" () [];
     MovePointers = "typedslicecopy" (STAYS, STAYS, STAYS, COPIED) [I64];
     Clear = "memclrNoHeapPointers" () [];

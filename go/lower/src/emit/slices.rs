@@ -4,12 +4,9 @@ use gust_ssa::{AllocFlags, Bounds, Op, Ty, Value};
 use gust_types::{TypeId, TypeKind};
 
 use super::memory::Access;
-use super::{EVEN, Emitter, Join, LIKELY, MAX_IMPLICIT_BYTES, UNLIKELY};
+use super::{EVEN, Emitter, FrameBuffer, FrameUse, LIKELY, MAX_IMPLICIT_BYTES, UNLIKELY};
 use crate::layout::{layout, storage};
 use crate::routines::Routine;
-
-/// A slice of unknown length gets this much of the frame, if it does not escape.
-const SMALL_SLICE_BYTES: u64 = 32;
 
 /// The runtime's codes for what a failed check was checking.
 #[derive(Clone, Copy)]
@@ -42,12 +39,10 @@ pub(crate) struct Limits {
 
 /// What an `append` does besides giving its result.
 #[derive(Clone, Copy)]
-pub(crate) enum Growth {
-    Plain,
-    /// Updates the slice at this address, and its pointer only if that changes.
-    InPlace(Value),
-    /// Tries the frame before the heap.
-    FromFrame,
+pub(crate) struct Growth {
+    /// It updates the slice at this address, and its pointer only if that changes.
+    pub home: Option<Value>,
+    pub frame: FrameUse,
 }
 
 /// The elements of a string, slice or array.
@@ -80,14 +75,6 @@ impl Emitter<'_> {
     pub fn make_header(&mut self, data: Value, length: Value, capacity: Value) -> Value {
         let ty = if self.ty(data) == Ty::PTR { Ty::SLICE } else { Ty::RAW_SLICE };
         self.op(Op::Make, ty, &[data, length, capacity])
-    }
-
-    /// Whether a slice is plainly nil or without room.
-    pub fn has_no_capacity(&self, slice: Value) -> bool {
-        match self.func[slice].op {
-            Op::Make => self.func.constant(self.func.arg(slice, 2)) == Some(0),
-            op => op == Op::Zero,
-        }
     }
 
     /// Stores `elements` at `array`, and gives a slice of them.
@@ -169,7 +156,7 @@ impl Emitter<'_> {
             Some(capacity) => {
                 Some(capacity).filter(|&count| count <= MAX_IMPLICIT_BYTES / element.size().max(1))
             }
-            None => SMALL_SLICE_BYTES.checked_div(element.size()).filter(|&count| count > 0),
+            None => Some(FrameBuffer::room(element)).filter(|&count| count > 0),
         };
         let mut done = None;
         if let Some(room) = room.filter(|_| !self.options.no_optimize || known.is_some()) {
@@ -198,44 +185,25 @@ impl Emitter<'_> {
         let length = self.binary(Op::Add, length, count);
         let (fits, mut done) = (self.compare(Op::LessEqU, length, capacity), self.join());
         self.join_if(fits, LIKELY, &mut done, [data, length, capacity]);
-        if let Growth::FromFrame = growth {
-            self.start_in_frame(element, length, count, &mut done);
-        }
-        let args = [data, length, capacity, count, self.addr(Ty::I64, storage(element))];
-        let mut grown: [Value; 3] =
-            self.routine(if element.has_pointers() { Routine::GrowPointers } else { Routine::Grow }, &args);
+        let rehouse = |code: &mut Self, data, capacity| {
+            if let Some(home) = growth.home {
+                code.write_at(home, Ty::SLICE.part(2).offset, capacity);
+                code.write(home, data);
+            }
+        };
+        let frame = if self.ty(data) == Ty::PTR { growth.frame } else { FrameUse::Never };
+        self.try_whole_buffer(frame, element, [length, count], |code, buffer, room| {
+            rehouse(code, buffer, room);
+            code.arrive(&mut done, [buffer, length, room]);
+        });
+        let mut grown = self.grow(frame, element, [data, length, capacity, count]);
         grown[0] = self.retype_address(grown[0], self.ty(data));
-        if let Growth::InPlace(home) = growth {
-            self.write_at(home, Ty::SLICE.part(2).offset, grown[2]);
-            self.write(home, grown[0]);
-        }
+        rehouse(self, grown[0], grown[2]);
         let words = self.merge(done, grown);
-        if let Growth::InPlace(home) = growth {
+        if let Some(home) = growth.home {
             self.write_at(home, Ty::SLICE.part(1).offset, words[1]);
         }
         words
-    }
-
-    /// Goes to `done` with a small buffer in the frame, if the slice was empty and does not escape. The
-    /// buffer is given out once for each call of the function.
-    fn start_in_frame(&mut self, element: Ty, length: Value, count: Value, done: &mut Join<3>) {
-        let Some(room @ 1..) = SMALL_SLICE_BYTES.checked_div(element.size()) else { return };
-        let (buffer, is_taken) = self.in_prologue(|code| {
-            (code.optional_buffer(Ty::array(element, room), AllocFlags::empty()), code.temporary(Ty::I8))
-        });
-        let (in_heap, room) = (self.new_block(), self.word_of(room));
-        let taken = self.load(Ty::I8, is_taken);
-        let conditions = [
-            self.compare_with(Op::Ne, buffer, 0),
-            self.op(Op::Not, Ty::I8, &[taken]),
-            self.compare(Op::Eq, length, count),
-            self.compare(Op::LessEqU, length, room),
-        ];
-        let usable = conditions[1..].iter().fold(conditions[0], |all, &next| self.binary(Op::And, all, next));
-        self.jump_unless(usable, EVEN, in_heap);
-        self.store(is_taken, usable);
-        self.arrive(done, [buffer, length, room]);
-        self.start(in_heap);
     }
 
     /// `append(slice, elements…)`.

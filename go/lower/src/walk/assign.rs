@@ -6,12 +6,13 @@ use gust_types::{Builtin, LocalId, Meaning, TypeId, TypeKind};
 use smallvec::SmallVec;
 
 use super::Walker;
-use crate::emit::{Growth, MAX_IMPLICIT_BYTES, Place, Typed};
+use crate::emit::{MAX_IMPLICIT_BYTES, Place, Typed};
 use crate::layout::layout;
 
 impl Walker<'_> {
     /// `targets = sources`, `targets := sources`, or a `var` with values.
     pub(super) fn assignment(&mut self, node: NodeId, targets: &[NodeId], sources: &[NodeId]) {
+        self.release_slices(node);
         self.hoist_all(targets);
         if let (&[target], &[source]) = (targets, sources)
             && self.assign_in_place(node, self.file.unparen(target), self.file.unparen(source))
@@ -133,7 +134,7 @@ impl Walker<'_> {
                 let (_, appended) = self.append_operands(source, false);
                 let (home, ty) = (self.target_address(target), layout(self.type_of(source)));
                 let slice = self.code.read(Place::Memory(home), ty);
-                self.append(source, slice, appended, Growth::InPlace(home));
+                self.append(source, slice, appended, Some(home));
             }
             (_, Node::Slice { x, .. })
                 if self.is_same(target, x) && self.as_map_element(target).is_none() =>

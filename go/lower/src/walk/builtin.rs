@@ -1,13 +1,13 @@
 //! The built-in functions, and those of package `unsafe`.
 
-use gust_ssa::{FuncFlags, Op, Ty, Value};
+use gust_ssa::{Op, Ty, Value};
 use gust_syntax::{Node, NodeId};
 use gust_types::{Builtin, Meaning, TypeId, TypeKind};
 
 use super::Walker;
 use super::expr::{array_length, is_map};
 use super::order::Operands;
-use crate::emit::{Growth, Place, Typed, key_and_elem};
+use crate::emit::{FrameUse, Growth, Place, Typed, key_and_elem};
 use crate::layout::layout;
 use crate::routines::Routine;
 
@@ -34,12 +34,7 @@ impl Walker<'_> {
             Builtin::New => self.new_variable(node, args[0]),
             Builtin::Append => {
                 let (slice, appended) = self.append_operands(node, true);
-                let growth = if matches!(appended, Appended::Elements(_)) {
-                    self.growth_of(args[0])
-                } else {
-                    Growth::Plain
-                };
-                self.append(node, slice.expect("it was asked for"), appended, growth)
+                self.append(node, slice.expect("it was asked for"), appended, None)
             }
             Builtin::Sizeof => self.code.word_of(self.type_of(args[0]).size()),
             Builtin::Alignof => self.code.word_of(self.type_of(args[0]).align()),
@@ -237,16 +232,19 @@ impl Walker<'_> {
         (slice, appended)
     }
 
-    /// The first `append` to a variable that the function declares may start in the frame.
-    fn growth_of(&mut self, slice: NodeId) -> Growth {
-        let is_first = self.body.local_of(slice).is_some_and(|local| self.take_first_append(local));
-        let is_optimized =
-            !self.code.options.no_optimize && !self.code.func.flags.contains(FuncFlags::RUNTIME);
-        if is_first && is_optimized { Growth::FromFrame } else { Growth::Plain }
-    }
-
-    /// Carries out an `append`.
-    pub(super) fn append(&mut self, node: NodeId, slice: Value, appended: Appended, growth: Growth) -> Value {
+    /// Carries out an `append`, which updates the slice at `home` if that is given.
+    pub(super) fn append(
+        &mut self,
+        node: NodeId,
+        slice: Value,
+        appended: Appended,
+        home: Option<Value>,
+    ) -> Value {
+        let frame = match &appended {
+            Appended::Elements(elements) if !elements.is_empty() => self.frame_use(self.arguments(node)[0]),
+            _ => FrameUse::Never,
+        };
+        let growth = Growth { home, frame };
         self.at(node);
         let elem = self.type_of(node).elem().expect("`append` gives a slice");
         match appended {

@@ -116,6 +116,7 @@ pub(crate) fn declared_function(
         None => code.func.name,
     };
     let mut walker = Walker::new(code, root, body, Subst::new(obj.type_params(), args));
+    walker.find_private_slices(body.node());
     walker.function_body(body.node(), own_name, false);
     if is_free_to_inline(obj, package) {
         walker.code.cost = 0;
@@ -140,6 +141,7 @@ pub(crate) fn outer_literal(env: &dyn Env, root: Sym, body: &'static Body, node:
     let mut code = start_function(env, package_of(body), name, body.file().pos(node));
     code.func.flags |= FuncFlags::LITERAL;
     let mut walker = Walker::new(code, root, body, Subst::EMPTY);
+    walker.find_private_slices(node);
     walker.function_body(node, name, true);
     walker.finish()
 }
@@ -229,6 +231,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn return_statement(&mut self, node: NodeId, operands: List) {
+        self.release_slices(node);
         let results = self.function.results;
         let types: smallvec::SmallVec<[_; 4]> =
             results.iter().map(|&result| self.local_type(result)).collect();

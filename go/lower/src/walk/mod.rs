@@ -18,6 +18,7 @@ mod literal;
 mod loops;
 mod order;
 mod place;
+mod private_slices;
 mod range;
 mod range_func;
 mod select;
@@ -37,6 +38,7 @@ use crate::emit::Emitter;
 use function::FunctionState;
 use jumps::{Frame, Gotos};
 use lines::Lines;
+use private_slices::PrivateSlices;
 use variables::Variable;
 
 /// Lowers one declaration.
@@ -61,6 +63,7 @@ struct Walker<'a> {
     variables: Vec<Variable>,
     /// For each node, its value if that was computed ahead of its use; see [`order`].
     ready: Vec<Option<Value>>,
+    private_slices: PrivateSlices,
     gotos: Gotos,
     lines: Lines,
 }
@@ -90,6 +93,7 @@ impl<'a> Walker<'a> {
             ready: vec![None; body.nodes().len()],
             gotos: Gotos::of(body),
             lines: Lines::of(body.file()),
+            private_slices: PrivateSlices::default(),
         }
     }
 

@@ -26,8 +26,8 @@ pub(super) struct Variable {
     /// The [`super::Frame::depth`] of the function that `place` is in.
     depth: u32,
     by_reference: bool,
-    /// Whether it is a slice that starts without an array, and that nothing has appended to yet.
-    is_unfilled: bool,
+    /// Whether something has appended to it.
+    is_appended_to: bool,
     /// The value of one that never changes, if it is constant. Closures then need not capture it.
     constant: Option<Known>,
 }
@@ -45,7 +45,7 @@ impl Default for Variable {
             layout: Ty::VOID,
             depth: 0,
             by_reference: false,
-            is_unfilled: false,
+            is_appended_to: false,
             constant: None,
         }
     }
@@ -101,14 +101,12 @@ impl Walker<'_> {
                     self.code.func.constant(value).map(Known::Bits).or_else(text);
             }
         }
-        self.variables[local.index()].is_unfilled =
-            ty == Ty::SLICE && value.is_none_or(|slice| self.code.has_no_capacity(slice));
     }
 
-    /// Whether this is the first `append` to a slice that this function declared empty.
+    /// Whether this is the first `append` to a slice that this function declared.
     pub(super) fn take_first_append(&mut self, local: LocalId) -> bool {
         let variable = &mut self.variables[local.index()];
-        variable.depth == self.frame.depth && std::mem::take(&mut variable.is_unfilled)
+        variable.depth == self.frame.depth && !std::mem::replace(&mut variable.is_appended_to, true)
     }
 
     /// Declares a variable in memory, zeroed unless the caller stores all of it at once.
@@ -140,7 +138,7 @@ impl Walker<'_> {
             layout,
             depth: self.frame.depth,
             by_reference,
-            is_unfilled: false,
+            is_appended_to: false,
             constant: None,
         };
     }
