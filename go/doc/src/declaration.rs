@@ -16,15 +16,19 @@ type Row = Vec<String>;
 /// The declaration of an entry, or `None` if all of it is hidden.
 pub(crate) fn declaration(entry: &Entry<'_>, options: Options) -> Option<String> {
     let source = entry.source;
-    let with_comments = |span: Range<usize>| {
-        let start = source.doc_before(span.start).map_or(span.start, |doc| doc.span().start);
-        source
-            .text(start..source.comment_after(span.end).map_or(span.end, |comment| comment.span().end))
-            .to_owned()
-    };
-    let member = &entry.members[0];
     match entry.node() {
-        _ if options.source => Some(with_comments(entry.span.clone())),
+        Node::TypeDecl { ty, .. } if options.source && entry.is_group() => {
+            Some(grouped_type_source(entry, ty))
+        }
+        _ if options.source => {
+            let Range { start, end } = entry.span;
+            let start = source.doc_before(start).map_or(start, |doc| doc.span().start);
+            Some(
+                source
+                    .text(start..source.comment_after(end).map_or(end, |comment| comment.span().end))
+                    .into(),
+            )
+        }
         Node::Func { name, body, .. } => {
             let signature =
                 source.code(source.start(name)..body.map_or(entry.span.end, |body| source.start(body)));
@@ -33,24 +37,42 @@ pub(crate) fn declaration(entry: &Entry<'_>, options: Options) -> Option<String>
         Node::TypeDecl { ty, .. } => {
             let text = match source.tree[ty] {
                 Node::StructType(_) | Node::InterfaceType(_) => {
-                    let keeps = |field: NodeId| is_shown_field(source, ty, field, options);
-                    format!(
-                        "{}{}",
-                        source.text(member.span.start..source.start(ty)),
-                        braced_type(source, ty, keeps, true)
-                    )
+                    braced_type(source, ty, |field| is_shown_field(source, ty, field, options), true)
                 }
-                _ => source.code(member.span.clone()),
+                _ => source.code(source.start(ty)..entry.members[0].span.end),
             };
-            let text =
-                if entry.is_group() && !text.contains("{\n\t") { text.replace("\n\t", "\n") } else { text };
-            Some(format!(
-                "type {text}{}",
-                trailing_comment(source, member).map(|comment| format!(" {comment}")).unwrap_or_default()
-            ))
+            let is_indented = entry.is_group() && !text.contains("{\n\t");
+            Some(type_declaration(entry, ty, &if is_indented { outdented(&text) } else { text }))
         }
         _ => values(entry, options),
     }
+}
+
+fn outdented(text: &str) -> String {
+    text.replace("\n\t", "\n")
+}
+
+/// The declaration of a type by itself, without the padding that it has in a group.
+fn type_declaration(entry: &Entry<'_>, ty: NodeId, definition: &str) -> String {
+    let (source, member) = (entry.source, &entry.members[0]);
+    let head = source.text(member.span.start..source.start(ty)).trim_end();
+    let head = head.strip_suffix('=').map_or(head.into(), |name| format!("{} =", name.trim_end()));
+    let comment = trailing_comment(source, member).map(|comment| format!(" {comment}")).unwrap_or_default();
+    format!("type {head} {definition}{comment}")
+}
+
+/// `go doc -src` takes a type out of its group, along with all comments from the group's own onwards.
+fn grouped_type_source(entry: &Entry<'_>, ty: NodeId) -> String {
+    let (source, span) = (entry.source, &entry.members[0].span);
+    let from = source.doc_before(entry.span.start).map_or(span.start, |doc| doc.span().start);
+    let comments: Vec<_> = source.comments_in(from..span.start).map(|comment| source.text(comment)).collect();
+    let gap = match source.doc_before(span.start) {
+        _ if comments.is_empty() => "",
+        Some(_) => "\n",
+        None => "\n\n",
+    };
+    let declaration = type_declaration(entry, ty, source.text(source.start(ty)..span.end));
+    outdented(&format!("{}{gap}{declaration}", comments.join("\n\n")))
 }
 
 fn trailing_comment(source: &Source, member: &Member) -> Option<String> {
@@ -94,9 +116,7 @@ pub(crate) fn braced_type(
     if kept.len() == all.len() && !whole.contains('\n') {
         return whole.into();
     }
-    let mut rows = Rows::new(source);
-    // A comment keeps its distance from the brace.
-    rows.end = kept.first().and_then(|first| source.doc_before(first.span.start)).map(|_| source.start(ty));
+    let mut rows = Rows::new(source, source.start(ty));
     for field in &kept {
         let Node::Field { names, ty, tag } = source.tree[field.node] else { continue };
         let type_start = if is_struct && !names.is_empty() { source.start(ty) } else { field.span.start };
@@ -109,15 +129,14 @@ pub(crate) fn braced_type(
         rows.add(field, cells, if is_struct { 2 } else { 1 }, notes_others);
     }
     if kept.len() < all.len() && notes_others {
-        rows.separate(close - 1);
-        rows.rows.push(vec![format!("// Has unexported {}.", if is_struct { "fields" } else { "methods" })]);
+        rows.note(close - 1, format!("// Has unexported {}.", if is_struct { "fields" } else { "methods" }));
     }
-    format!("{} {{\n{}}}", if is_struct { "struct" } else { "interface" }, rows.aligned())
+    format!("{} {{\n{}}}", if is_struct { "struct" } else { "interface" }, rows.close(close))
 }
 
 fn values(entry: &Entry<'_>, options: Options) -> Option<String> {
     let (source, tree) = (entry.source, &entry.source.tree);
-    let mut rows = Rows::new(source);
+    let mut rows = Rows::new(source, entry.span.start);
     let mut pending_type = None;
     for member in &entry.members {
         let (ty, values) = match tree[member.node] {
@@ -152,7 +171,7 @@ fn values(entry: &Entry<'_>, options: Options) -> Option<String> {
     let mut only_row = rows.rows.last()?.clone();
     only_row.retain(|cell| !cell.is_empty());
     Some(if entry.is_group() {
-        format!("{keyword} (\n{})", rows.aligned())
+        format!("{keyword} (\n{})", rows.close(entry.span.end))
     } else {
         format!("{keyword} {}", only_row.join(" "))
     })
@@ -162,26 +181,47 @@ fn values(entry: &Entry<'_>, options: Options) -> Option<String> {
 struct Rows<'a> {
     source: &'a Source,
     rows: Vec<Row>,
-    /// The end of the last member.
-    end: Option<usize>,
+    /// The end of the last member and its comment, or else the line of the opening bracket.
+    end: usize,
+    ends_in_comment: bool,
 }
 
 impl<'a> Rows<'a> {
-    fn new(source: &'a Source) -> Self {
-        Self { source, rows: Vec::new(), end: None }
+    fn new(source: &'a Source, opening: usize) -> Self {
+        Self { source, rows: Vec::new(), end: opening, ends_in_comment: false }
     }
 
     /// Leaves a blank line if the source has any line between the last member and `offset`.
     fn separate(&mut self, offset: usize) {
-        if self.end.is_some_and(|end| self.source.text(end..offset).matches('\n').count() > 1) {
+        if self.source.text(self.end.min(offset)..offset).matches('\n').count() > 1 {
             self.rows.push(Row::new());
         }
+    }
+
+    /// Adds a comment that stands at `offset`.
+    fn note(&mut self, offset: usize, comment: String) {
+        if !self.rows.is_empty() {
+            self.separate(offset);
+        }
+        self.rows.push(vec![comment]);
+        self.ends_in_comment = false;
+    }
+
+    /// The text of all rows. Only a comment keeps its distance from the bracket at `closing`.
+    fn close(mut self, closing: usize) -> String {
+        if self.ends_in_comment {
+            self.separate(closing);
+        }
+        self.aligned()
     }
 
     /// Adds a member with its comments. Directives are dropped from the one above it if `cleans_doc`.
     fn add(&mut self, member: &Member, mut cells: Row, comment_column: usize, cleans_doc: bool) {
         let doc = self.source.doc_before(member.span.start);
-        self.separate(doc.map_or(member.span.start, |doc| doc.span().start));
+        // Only a comment keeps its distance from the opening bracket.
+        if doc.is_some() || !self.rows.is_empty() {
+            self.separate(doc.map_or(member.span.start, |doc| doc.span().start));
+        }
         for line in doc.iter().flat_map(|doc| self.source.text(doc.span()).lines()).map(str::trim) {
             if !(cleans_doc && line.strip_prefix("//").is_some_and(gust_syntax::comments::is_directive)) {
                 self.rows.push(vec![line.replacen("// \t", "//\t", usize::from(cleans_doc))]);
@@ -195,7 +235,9 @@ impl<'a> Rows<'a> {
             cells.pop();
         }
         self.rows.push(cells);
-        self.end = Some(member.span.end);
+        let comment = self.source.comment_after(member.span.end);
+        self.end = comment.map_or(member.span.end, |comment| comment.span().end);
+        self.ends_in_comment = comment.is_some();
     }
 
     /// A column spans consecutive lines that have a further cell. A cell of several lines ends them all.

@@ -76,7 +76,7 @@ impl<'a> Index<'a> {
         entries.retain(|entry| entry.kind != Kind::Type || entry.name() != "_");
         // Groups keep their order, and come before single values.
         entries.sort_by_key(|entry| if entry.members.len() > 1 { "" } else { entry.name() });
-        entries.dedup_by(|a, b| a.kind == Kind::Func && (a.kind, a.name()) == (b.kind, b.name()));
+        drop_namesakes(&mut entries);
         let mut index = Self { sources, entries };
         index.add_promoted_methods();
         index
@@ -138,6 +138,24 @@ impl<'a> Index<'a> {
         self.entries.extend(promoted);
         self.entries.sort_by_key(|entry| if entry.members.len() > 1 { "" } else { entry.name() });
     }
+}
+
+/// Of functions that share a name, such as `init`, keeps the first with a comment, or else the last.
+fn drop_namesakes(entries: &mut Vec<Entry<'_>>) {
+    let identity = |entry: &Entry<'_>| match entry.kind {
+        Kind::Func => Some((None, entry.name())),
+        Kind::Method => Some((Some(entry.owner), entry.name())),
+        _ => None,
+    };
+    let mut chosen = HashMap::<_, usize>::default();
+    for (position, entry) in entries.iter().enumerate() {
+        let best = chosen.entry(identity(entry)).or_insert(position);
+        if entries[*best].doc.is_empty() {
+            *best = position;
+        }
+    }
+    let mut positions = 0..;
+    entries.retain(|entry| positions.next() == Some(chosen[&identity(entry)]) || identity(entry).is_none());
 }
 
 fn entries_of(source: &Source) -> Vec<Entry<'_>> {

@@ -220,28 +220,45 @@ impl Writer<'_> {
     }
 }
 
+/// The best ways to set the first so many words.
+#[derive(Clone, Copy, Default)]
+struct Setting {
+    cost: u64,
+    /// The earliest and the latest word at which the last line can start for that cost.
+    earliest: usize,
+    latest: usize,
+}
+
 /// Breaks words into the lines whose squared shortfalls, but for the last line's, have the least sum.
 fn wrap<'a>(words: &'a [&'a str], width: usize) -> Vec<&'a [&'a str]> {
-    // For each number of words: the least cost of setting them, and where their last line starts.
-    let mut best = vec![(0, 0)];
+    let mut best = vec![Setting::default()];
     for end in 1..=words.len() {
         let penalty = if words[end - 1].ends_with(['.', ',', ':', ';']) { 0 } else { UNNATURAL_BREAK };
-        let (mut length, mut choice) = (0, (u64::MAX, 0));
+        let (mut length, mut choice) = (0, Setting { cost: u64::MAX, ..Setting::default() });
         for start in (0..end).rev() {
             length += words[start].chars().count() + usize::from(start + 1 < end);
             if length > width && start + 1 < end {
                 break;
             }
-            let cost =
+            let own =
                 if end == words.len() { 0 } else { (width.saturating_sub(length) as u64).pow(2) + penalty };
-            if best[start].0 + cost < choice.0 {
-                choice = (best[start].0 + cost, start);
+            match best[start].cost + own {
+                cost if cost < choice.cost => choice = Setting { cost, earliest: start, latest: start },
+                cost if cost == choice.cost => choice.earliest = start,
+                _ => {}
             }
         }
         best.push(choice);
     }
-    let ends = std::iter::successors(Some(words.len()), |&end| Some(best[end].1)).take_while(|&end| end > 0);
-    let mut lines: Vec<_> = ends.map(|end| &words[best[end].1..end]).collect();
+    // In a tie, `go doc` takes the later start, unless the earlier alone is best for a word less and
+    // the later is outdone for a word more.
+    let start_of = |end: usize| {
+        let Setting { earliest, latest, .. } = best[end];
+        let is_outdone = best.get(end + 1).is_none_or(|next| next.latest > latest);
+        if best[end - 1].earliest == earliest && is_outdone { earliest } else { latest }
+    };
+    let ends = std::iter::successors(Some(words.len()), |&end| (end > 0).then(|| start_of(end)));
+    let mut lines: Vec<_> = ends.take_while(|&end| end > 0).map(|end| &words[start_of(end)..end]).collect();
     lines.reverse();
     lines
 }

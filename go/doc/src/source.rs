@@ -65,13 +65,29 @@ impl Source {
         self.text(offset..group.span().start).trim_matches([' ', '\t', ';']).is_empty().then_some(group)
     }
 
-    /// The text of `span` without comments. Lines that held only comments become one blank line.
-    pub fn code(&self, span: Range<usize>) -> String {
+    /// The comments that lie within `span`.
+    pub fn comments_in(&self, span: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let groups = &self.comments[self.comments.partition_point(|group| group.span().start < span.start)..];
+        groups.iter().map(CommentGroup::span).take_while(move |group| group.end <= span.end)
+    }
+
+    /// The text of `span` without comments. Lines that held only comments become one blank line, or
+    /// none before a closing bracket.
+    pub fn code(&self, span: Range<usize>) -> String {
         let (mut code, mut at) = (String::new(), span.start);
-        for group in groups.iter().map(CommentGroup::span).take_while(|group| group.end <= span.end) {
-            code += self.text(at..group.start).trim_end_matches([' ', '\t']);
-            at = group.end;
+        for comment in self.comments_in(span.clone()) {
+            code += self.text(at..comment.start);
+            let rest = self.text(comment.end..span.end);
+            let next = rest.trim_start_matches([' ', '\t']);
+            let starts_line = code.trim_end_matches([' ', '\t']).ends_with('\n');
+            at = comment.end;
+            if starts_line && !next.starts_with(['\r', '\n']) {
+                at += rest.len() - next.len();
+            } else if starts_line && next.trim_start().starts_with(['}', ')']) {
+                code.truncate(code.trim_end().len());
+            } else {
+                code.truncate(code.trim_end_matches([' ', '\t']).len());
+            }
         }
         code += self.text(at..span.end);
         while code.contains("\n\n\n") && at != span.start {
