@@ -179,9 +179,11 @@ impl Assembly<'_> {
             (Operation::Return, &[Memory(Address { anchor: Anchor::Symbol(sym), .. })]) => {
                 emitter.leave_frame(|emitter| emitter.transfer(JUMP, sym))?;
             }
-            (Operation::AdjustStack, &[Integer(size @ -0x3fff_ffff..=0x3fff_ffff)]) => {
-                emitter.adjust_stack(size as i32)
-            }
+            (
+                Operation::AdjustStack,
+                &([Integer(size @ -0x3fff_ffff..=0x3fff_ffff)]
+                | [Integer(size @ -0x3fff_ffff..=0x3fff_ffff), Argument::Register(Register::SP)]),
+            ) => emitter.adjust_stack(size as i32),
             (Operation::Align, &[Integer(align)]) => {
                 if !(8..=2048).contains(&align) || align.count_ones() != 1 {
                     return Err(format!(

@@ -254,7 +254,9 @@ impl<'a> Parser<'a> {
     fn symbol(&mut self, spelled: &Spelled) -> Sym {
         let name = *self.link_names.entry((spelled.name, spelled.is_local)).or_insert_with(|| {
             let name = spelled.name.as_str().replace('·', ".").replace('∕', "/");
-            let file = if spelled.is_local { self.local_prefix.as_str() } else { "" };
+            // Go binds these by name alone, and generated code relies on that.
+            let is_local = spelled.is_local && !name.starts_with("runtime.morestack");
+            let file = if is_local { self.local_prefix.as_str() } else { "" };
             let package = if name.starts_with('.') { self.options.prefix } else { "" };
             Name::new(&format!("{file}{package}{name}"))
         });
