@@ -30,8 +30,9 @@ impl Build {
         if allow_abi_selectors {
             defines.extend(config.experiments.iter().map(|name| format!("GOEXPERIMENT_{name}")));
         }
+        defines.extend_from_slice(self.flags(index).assembler.defines);
         let package = GoSide { build: self, index, header: OnceLock::new() };
-        let (prefix, include_dirs) = (&symbol_prefix(path), &[self.include_dir()]);
+        let (prefix, include_dirs) = (&symbol_prefix(path), &self.include_dirs(index));
         let assemble = |file: &FileId| {
             let options = gust_asm::Options {
                 prefix,

@@ -1,6 +1,6 @@
 //! Fits packages' C code into a build.
 
-use gust_base::{Diagnostic, FileId, Name};
+use gust_base::{Diagnostic, FileId, HashMap, Name};
 use gust_cgo::{Job, Tools};
 use gust_link::{Bridge, HostFile};
 use gust_load::PackageIndex;
@@ -51,11 +51,10 @@ impl Build {
         Ok(())
     }
 
-    /// The first and the last argument of each of a package's `//go:` directives with this verb.
-    pub(crate) fn cgo_directives(&self, index: PackageIndex, verb: &str) -> Vec<(Name, Name)> {
+    /// The arguments of each of a package's `//go:` directives with this verb.
+    pub(crate) fn cgo_directives(&self, index: PackageIndex, verb: &str) -> impl Iterator<Item = &[Name]> {
         let all = self[index].id().files().iter().flat_map(|file| &file.cgo_directives);
-        let matching = all.filter(|directive| directive.verb.as_str() == verb);
-        matching.filter_map(|directive| Some((*directive.args.first()?, *directive.args.last()?))).collect()
+        all.filter(move |directive| directive.verb.as_str() == verb).map(|directive| &directive.args[..])
     }
 
     /// The C half of a program that refers to `externals`, if it has one.
@@ -79,7 +78,18 @@ impl Build {
         imports.sort_unstable_by_key(|name| name.as_bytes());
         let objects: Vec<_> =
             packages.iter().flat_map(|&index| &self[index].source.syso_files).copied().collect();
-        let bridge = Bridge { imports, exports };
+        let shared = || packages.iter().flat_map(|&index| self[index].facts().shared_imports.iter().copied());
+        let libraries = crate::without_repeats(shared().map(|(_, (_, library))| library).collect());
+        let shared: HashMap<_, _> = shared().collect();
+        // A C name may end in `#` and a version, which the system linker chooses for itself.
+        let c_name = |name: Name| {
+            shared
+                .get(&name)
+                .and_then(|(c_name, _)| c_name.as_str().split('#').next())
+                .map_or(name, Name::new)
+        };
+        let imports = imports.into_iter().map(|name| (name, c_name(name))).collect();
+        let bridge = Bridge { imports, libraries, exports };
         gust_cgo::link_host(self.c_tools()?, &jobs, &objects, bridge, &options.host).map(Some).map_err(errors)
     }
 }

@@ -45,6 +45,20 @@ pub struct PackageFlags {
     pub lists_code: bool,
     /// Branches are counted, to guide the fuzzer.
     pub counts_edges: bool,
+    /// The compiler's `-trimpath`: rules of the form `prefix` or `prefix=>replacement`, with `;` between.
+    pub path_rules: &'static str,
+    pub assembler: AssemblerFlags,
+}
+
+/// How one package's assembly is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AssemblerFlags {
+    /// `-D`.
+    pub defines: &'static [String],
+    /// `-I`, from the package's folder.
+    pub include_dirs: &'static [String],
+    /// As [`PackageFlags::path_rules`].
+    pub path_rules: &'static str,
 }
 
 /// How packages are compiled.
@@ -139,6 +153,11 @@ impl Session {
     /// Whether a package and all that it imports are free of errors.
     pub fn is_valid(self, package: PackageIndex) -> bool {
         self.0[package].facts.get().is_some()
+    }
+
+    /// Whether a package had to be checked, because the cache did not vouch for it.
+    pub fn was_checked(self, package: PackageIndex) -> bool {
+        self.0[package].trees.get().is_some()
     }
 
     /// Covers all that decides the contents of the executable of `main`, which must be valid.

@@ -36,6 +36,8 @@ pub(crate) struct Facts {
     pub linknames: Vec<(Name, Definition)>,
     /// The symbols that C defines.
     pub c_imports: Vec<Name>,
+    /// The link name and the C name of each symbol that Go code takes from a shared library, and the library.
+    pub shared_imports: Vec<(Name, (Name, Name))>,
     /// The link name and the C name of each function that C can call.
     pub c_exports: Vec<(Name, Name)>,
     /// The answers so far about the link names that start with the package's prefix.
@@ -46,14 +48,25 @@ pub(crate) struct Facts {
     pub assembly_abis: OnceLock<HashMap<Name, Abi>>,
 }
 
+impl Facts {
+    /// The link names that C defines.
+    pub fn foreign_names(&self) -> impl Iterator<Item = Name> {
+        self.c_imports.iter().chain(self.shared_imports.iter().map(|(name, _)| name)).copied()
+    }
+}
+
 impl Build {
     pub(crate) fn gather_facts(&self, index: PackageIndex, assembly: Vec<(Sym, Blob)>) -> Facts {
         let named = self[index].id().linknames().iter();
         let linknames = named.filter_map(|&(obj, name)| Some((name, self.definition(obj)?))).collect();
-        let c_imports =
-            self.cgo_directives(index, "cgo_import_static").into_iter().map(|(name, _)| name).collect();
-        let c_exports = self.cgo_directives(index, "cgo_export_static");
-        Facts { assembly, linknames, c_imports, c_exports, ..Facts::default() }
+        let c_imports = self.cgo_directives(index, "cgo_import_static").flatten().copied().collect();
+        let ends = |names: &[Name]| Some((*names.first()?, *names.last()?));
+        let c_exports = self.cgo_directives(index, "cgo_export_static").filter_map(ends).collect();
+        let shared = |names: &[Name]| {
+            names.try_into().ok().map(|[own, c_name, library]: [Name; 3]| (own, (c_name, library)))
+        };
+        let shared_imports = self.cgo_directives(index, "cgo_import_dynamic").filter_map(shared).collect();
+        Facts { assembly, linknames, c_imports, shared_imports, c_exports, ..Facts::default() }
     }
 
     /// The declaration whose usual link name is `name`, if it has no linkname.

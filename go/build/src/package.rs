@@ -141,7 +141,10 @@ impl Build {
         let source = self[index].source;
         let full = std::path::Path::new(path.as_str());
         if !self.graph.config.trimpath {
-            return path;
+            let flags = self.flags(index);
+            let is_assembly = matches!(path.as_bytes(), [.., b'.', b's' | b'h']);
+            let rules = if is_assembly { flags.assembler.path_rules } else { flags.path_rules };
+            return rules.split(';').find_map(|rule| rewritten(full, rule)).unwrap_or(path);
         }
         if let Ok(rest) = full.strip_prefix(&source.dir) {
             return Name::new(&format!("{}/{}", source.trimmed_dir, rest.display()));
@@ -149,4 +152,12 @@ impl Build {
         let in_goroot = full.strip_prefix(self.graph.toolchain.goroot.join("src"));
         in_goroot.map_or(path, |rest| Name::new(&rest.to_string_lossy()))
     }
+}
+
+/// What a rule of the form `prefix` or `prefix=>replacement` makes of a path that has the prefix.
+fn rewritten(path: &std::path::Path, rule: &str) -> Option<Name> {
+    let (prefix, replacement) = rule.rsplit_once("=>").unwrap_or((rule, ""));
+    let rest = path.strip_prefix(Some(prefix).filter(|prefix| !prefix.is_empty())?).ok()?;
+    let whole: std::path::PathBuf = std::path::Path::new(replacement).iter().chain(rest).collect();
+    Some(Name::new(&whole.to_string_lossy()))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gust_base::FileId;
+use gust_base::{FileId, Name};
 use gust_cache::{Key, KeyHasher};
 use gust_link::{Bridge, HOST_ADDRESS, HostFile};
 
@@ -20,6 +20,8 @@ pub struct HostOptions {
     pub linker: Option<String>,
     /// `-extldflags`.
     pub flags: Vec<String>,
+    /// `-r`.
+    pub run_path: Option<String>,
     /// `-linkmode=external`.
     pub is_forced: bool,
     /// `-buildmode=pie`.
@@ -27,7 +29,7 @@ pub struct HostOptions {
 }
 
 /// Links the objects of `jobs`, the `.syso` files `objects` and the bridge, unless the cache has that.
-/// Without any job there is no C library either.
+/// Without any job there is no C library either, unless the bridge names it.
 pub fn link_host(
     tools: &Tools,
     jobs: &[&'static Job],
@@ -37,7 +39,7 @@ pub fn link_host(
 ) -> Outcome<HostFile> {
     let assembly = bridge.assembly(options.position_independent)?;
     let mut hasher = KeyHasher::new("host");
-    hasher.add(tools.key).add(&assembly).add_debug(options);
+    hasher.add(tools.key).add(&assembly).add_debug((options, &bridge.libraries));
     jobs.iter().for_each(|job| _ = hasher.add(job.key()));
     objects.iter().for_each(|object| _ = hasher.add(Key::of(&object.source().text)));
     let key = hasher.finish();
@@ -47,7 +49,7 @@ pub fn link_host(
     let bytes = match is_cacheable.then(|| tools.cached(key, OUTPUT)).flatten() {
         Some(bytes) => bytes,
         None => {
-            let bytes = link(tools, jobs, objects, &assembly, options)?;
+            let bytes = link(tools, jobs, objects, &assembly, &bridge.libraries, options)?;
             if is_cacheable {
                 tools.remember(key, OUTPUT, &bytes);
             }
@@ -62,6 +64,7 @@ fn link(
     jobs: &[&'static Job],
     objects: &[FileId],
     assembly: &str,
+    libraries: &[Name],
     options: &HostOptions,
 ) -> Outcome<Vec<u8>> {
     let compiled = jobs.iter().map(|job| job.compiled()).collect::<Outcome<Vec<_>>>()?;
@@ -86,17 +89,36 @@ fn link(
     let user_flags = options.flags.iter().filter(|_| is_external);
     let flags: Vec<_> =
         compiled.iter().flat_map(|compiled| &compiled.linker_flags).chain(user_flags).collect();
-    let is_static = flags.iter().any(|flag| matches!(flag.as_str(), "-static" | "--static"));
-    command.arg(if options.position_independent { "-pie" } else { "-no-pie" });
-    if jobs.is_empty() {
-        command.args(["-nostdlib", "-Wl,-e,0"]);
-    } else {
-        command.arg("-pthread").args((!is_static).then_some("-rdynamic"));
-    }
-    let has_image_base = flags.iter().any(|flag| matches!(flag.as_str(), "-fuse-ld=lld" | "-fuse-ld=mold"));
-    let base = if has_image_base { "--image-base" } else { "-Ttext-segment" };
-    command.arg(format!("-Wl,{base}={HOST_ADDRESS:#x},--build-id=none")).args(flags);
+    command.args(layout_flags(&flags, !jobs.is_empty(), options)).args(flags);
+    command.args(options.run_path.iter().flat_map(|path| ["-Xlinker", "-rpath", "-Xlinker", path]));
+    // Go code may ask for a library only so that `dlsym` finds its symbols.
+    command.args(libraries.first().map(|_| "-Wl,--no-as-needed"));
+    command.args(libraries.iter().map(|name| match name.as_str().contains('/') {
+        true => name.to_string(),
+        false => format!("-l:{name}"),
+    }));
     let printed = run(&mut command).map_err(|problem| format!("the system linker failed:\n{problem}"))?;
     eprint!("{}", printed.warnings);
     work.read(OUTPUT)
+}
+
+/// The flags that give the host the kind and the place that Gust's linker expects, given the user's.
+fn layout_flags(given: &[&String], has_c_library: bool, options: &HostOptions) -> Vec<String> {
+    let has = |names: &[&str]| given.iter().any(|flag| names.contains(&flag.as_str()));
+    let (is_static, is_static_pie) = (has(&["-static", "--static"]), has(&["-static-pie", "--static-pie"]));
+    let base = if has(&["-fuse-ld=lld", "-fuse-ld=mold"]) { "--image-base" } else { "-Ttext-segment" };
+    let mut flags = vec![format!("-Wl,{base}={HOST_ADDRESS:#x},--build-id=none")];
+    flags.push(match is_static_pie {
+        // The C library takes this symbol for the distance by which the program has been moved.
+        true => format!("-Wl,--defsym=__ehdr_start=__executable_start-{HOST_ADDRESS:#x}"),
+        false if options.position_independent && !is_static => "-pie".into(),
+        false => "-no-pie".into(),
+    });
+    let start_up: &[&str] = match has_c_library {
+        false => &["-nostdlib", "-Wl,-e,0"],
+        true if is_static || is_static_pie => &["-pthread"],
+        true => &["-pthread", "-rdynamic"],
+    };
+    flags.extend(start_up.iter().map(|&flag| flag.into()));
+    flags
 }

@@ -7,6 +7,7 @@ use gust_base::FileId;
 use gust_load::Package;
 use rayon::prelude::*;
 
+use crate::allowed::is_safe_argument;
 use crate::directives::{self, Flags, Stage};
 use crate::job::Compiled;
 use crate::tools::{Work, run};
@@ -150,7 +151,8 @@ impl<'a> PackageBuild<'a> {
             Stage::Fortran => tools.command("FC", "gfortran"),
             _ => tools.command("CC", "gcc"),
         }?;
-        command.current_dir(self.work.0.path()).arg("-I").arg(&package.dir);
+        // As under `go`, messages and `__FILE__` have the file's name without its folder.
+        command.current_dir(source.parent().unwrap_or(source)).arg("-I").arg(&package.dir);
         command.args(["-fPIC", "-m64", "-pthread", "-pipe", "-fmessage-length=0"]);
         // Nothing about this run may reach the object.
         command.arg(format!("-ffile-prefix-map={}=/tmp/go-build", self.work.0.path().display()));
@@ -160,6 +162,10 @@ impl<'a> PackageBuild<'a> {
             command.arg(format!("-ffile-prefix-map={}=/_/{}", package.dir.display(), package.trimmed_dir));
         }
         self.compiler_flags(stage, &mut command);
-        Ok(run(command.args(["-o", object, "-c"]).arg(source))?.warnings)
+        let name = source.file_name().unwrap_or_default().to_string_lossy();
+        if !is_safe_argument(&name) {
+            return Err(format!("invalid input file name {name:?}"));
+        }
+        Ok(run(command.arg("-o").arg(self.work.path(object)).args(["-c", &name]))?.warnings)
     }
 }

@@ -72,7 +72,13 @@ impl Tools {
 
         let compiler = PathBuf::from(tools.command("CC", "gcc")?.get_program());
         let path = environment.programs(&compiler.to_string_lossy()).next().unwrap_or(compiler.clone());
-        let missing = |error| format!("cgo: C compiler {:?} not found: {error}", path.display());
+        let missing = |error| {
+            format!(
+                "cgo: C compiler {:?} not found: {}",
+                path.display(),
+                gust_load::describe_io_error(&error)
+            )
+        };
         tools.key = hasher.add(Key::of(&std::fs::read(&path).map_err(missing)?)).finish();
         Ok(tools)
     }

@@ -10,8 +10,10 @@ pub const BUILD_FLAGS: &[Flag] = &[
     option("C", "dir", "change to dir first; it must be the first flag"),
     switch("a", "compile everything again, without reading the cache"),
     option("p", "n", "use n threads, and run n test executables at once"),
-    switch("v", "print the names of the packages"),
-    switch("x", "print each step"),
+    switch("v", "print the names of the packages that have to be checked"),
+    switch("x", "print each link and run"),
+    switch("n", "print them, but write and run nothing"),
+    switch("work", "print the name of the temporary directory, and keep it"),
     switch("json", "print errors, and the events of tests, as JSON"),
     option("tags", "list", "set more build tags, separated by commas"),
     switch("trimpath", "keep file system paths out of the executable"),
@@ -39,14 +41,12 @@ pub const BUILD_FLAGS: &[Flag] = &[
     option("gccgoflags", "flags", ""),
     option("toolexec", "command", ""),
     option("debug-actiongraph", "file", ""),
-    switch("n", ""),
-    switch("work", ""),
     switch("msan", ""),
     switch("asan", ""),
     switch("linkshared", ""),
 ];
 
-const REFUSED: [&str; 7] = ["toolexec", "debug-actiongraph", "n", "work", "msan", "asan", "linkshared"];
+const REFUSED: [&str; 5] = ["toolexec", "debug-actiongraph", "msan", "asan", "linkshared"];
 
 fn invalid(flag: &str, value: &str, reason: &str) -> Failure {
     Failure::usage(format!("invalid value {} for flag -{flag}: {reason}", quote(value)))
@@ -55,11 +55,10 @@ fn invalid(flag: &str, value: &str, reason: &str) -> Failure {
 /// The value of `-p`.
 pub fn parallelism(flags: &Flags) -> Result<usize> {
     match flags.get("p") {
-        Some(text) => text
-            .parse()
-            .ok()
-            .filter(|&count| count > 0)
-            .ok_or_else(|| invalid("p", text, "must be a positive integer")),
+        Some(text) => match text.parse::<isize>().map_err(|_| invalid("p", text, "parse error"))? {
+            count @ 1.. => Ok(count.unsigned_abs()),
+            count => Err(Failure::new(format!("go: -p must be a positive integer: {count}"))),
+        },
         None => Ok(std::thread::available_parallelism().map_or(1, usize::from)),
     }
 }
@@ -84,6 +83,9 @@ pub fn config(toolchain: &Toolchain, flags: &Flags) -> Result<Config> {
     let mut config = Config::new(toolchain, crate::process::working_directory()?)?;
     let tags = flags.get("tags").unwrap_or_default();
     config.tags = match tags.contains([' ', '\'']) {
+        true if tags.contains(',') => {
+            return Err(Failure::usage("go: -tags space-separated list contains comma"));
+        }
         true => split_words(tags).map_err(|error| invalid("tags", tags, &error))?,
         false => tags.split(',').filter(|tag| !tag.is_empty()).map(str::to_owned).collect(),
     };
@@ -111,6 +113,9 @@ pub fn config(toolchain: &Toolchain, flags: &Flags) -> Result<Config> {
     config.modfile = flags.text("modfile").map(|path| config.absolute(path));
     if let Some(path) = flags.text("overlay") {
         config.overlay = Overlay::read(path.as_ref(), &config.dir)?;
+    }
+    if let Some(profile) = flags.text("pgo").filter(|value| !matches!(*value, "auto" | "off")) {
+        std::fs::metadata(profile).map_err(|error| Failure::io("-pgo: open", profile.as_ref(), &error))?;
     }
     config.stamp_vcs = flags.get("buildvcs").filter(|&value| value != "auto").map(|value| value == "true");
     for flag in ["-asmflags", "-gcflags", "-ldflags", "-buildmode"] {

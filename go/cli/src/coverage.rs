@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use gust_base::{HashSet, Name};
+use gust_cache::{Key, KeyHasher};
 use gust_load::{Graph, Matcher, Package};
 use gust_test::COVER_MODES;
 use rayon::prelude::*;
@@ -37,6 +38,7 @@ pub struct Coverage {
     patterns: Vec<String>,
     /// The import path of each package that has statements, and the file that describes them.
     descriptions: Vec<(Name, PathBuf)>,
+    key: Key,
     /// The lines of the profiles so far, by the position of their test.
     profiles: Mutex<Vec<(usize, String)>>,
     _work: tempfile::TempDir,
@@ -66,7 +68,18 @@ impl Coverage {
         }
         descriptions.sort_by_key(|(path, _)| path.as_bytes());
         descriptions.dedup_by_key(|(path, _)| *path);
-        Ok(Some(Self { mode, patterns, descriptions, profiles: Mutex::default(), _work: work }))
+        let mut hasher = KeyHasher::new("coverage");
+        for (_, file) in descriptions.iter().filter(|_| !patterns.is_empty()) {
+            hasher.add(std::fs::read(file).map_err(|error| Failure::io("read", file, &error))?);
+        }
+        Ok(Some(Self {
+            mode,
+            patterns,
+            descriptions,
+            key: hasher.finish(),
+            profiles: Mutex::default(),
+            _work: work,
+        }))
     }
 
     pub fn has_statements(&self, package: Name) -> bool {
@@ -98,10 +111,19 @@ impl Coverage {
         ])
     }
 
-    /// Takes the profile that a test has left in `dir`, if it got that far.
-    pub fn collect(&self, position: usize, dir: &Path) {
+    /// Covers what a test reports on besides the packages that it links.
+    pub fn key(&self) -> Key {
+        self.key
+    }
+
+    /// The lines of the profile that a test has left in `dir`, if it got that far.
+    pub fn read_profile(dir: &Path) -> String {
         let text = std::fs::read_to_string(dir.join("profile")).unwrap_or_default();
-        let lines = text.split_once('\n').unwrap_or_default().1.into();
+        text.split_once('\n').unwrap_or_default().1.into()
+    }
+
+    /// Takes the lines of the profile of the test at `position`.
+    pub fn add_profile(&self, position: usize, lines: String) {
         self.profiles.lock().unwrap_or_else(PoisonError::into_inner).push((position, lines));
     }
 

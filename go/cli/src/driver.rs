@@ -120,9 +120,9 @@ impl Driver {
         Ok(build)
     }
 
-    /// Prints a step, under `-x`.
+    /// Prints a step, under `-x` or `-n`.
     pub fn announce(&self, step: std::fmt::Arguments<'_>) {
-        if self.flags.is_set("x") {
+        if self.flags.is_set("x") || self.flags.is_set("n") {
             to_stderr(&format!("{step}\n"));
         }
     }
@@ -164,8 +164,10 @@ impl Build<'_> {
     /// Prints the errors, and the packages under `-v`. Fails if there are errors.
     pub fn report(&self) -> Result {
         if self.driver.flags.is_set("v") {
+            let indices = (0..self.graph.packages.len()).map(PackageIndex::new);
+            let checked = indices.filter(|&index| self.session.was_checked(index));
             to_stderr(
-                &self.graph.packages.iter().map(|package| package.description() + "\n").collect::<String>(),
+                &checked.map(|index| format!("{}\n", self.graph[index].import_path)).collect::<String>(),
             );
         }
         self.errors.iter().for_each(|(package, report)| {
@@ -179,9 +181,23 @@ impl Build<'_> {
         self.driver.tools.link_options(self.graph, &self.graph[main])
     }
 
+    /// Covers all that decides the contents of an executable.
+    pub fn program_key(&self, main: PackageIndex, options: &LinkOptions) -> Result<gust_cache::Key> {
+        self.session.program_key(main, options).map_err(|diagnostics| self.link_failure(main, &diagnostics))
+    }
+
+    fn link_failure(&self, main: PackageIndex, diagnostics: &[Diagnostic]) -> Failure {
+        Failure::new(self.render(main, diagnostics).trim_end())
+    }
+
     /// Compiles what `main` needs, and writes the executable.
     pub fn link(&self, main: PackageIndex, options: &LinkOptions, output: &Path) -> Result {
         self.driver.announce(format_args!("link -o {} {}", output.display(), self.graph[main].import_path));
+        if self.driver.flags.is_set("n") {
+            return Ok(());
+        }
+        let dir = output.parent().unwrap_or(output);
+        std::fs::create_dir_all(dir).map_err(|error| Failure::io("mkdir", dir, &error))?;
         let link = || self.driver.on_threads(|| self.session.link(main, options, output));
         let generated = || self.session.timings().count(Phase::Generate);
         // Tests print while others are being compiled.
@@ -191,7 +207,7 @@ impl Build<'_> {
         } else {
             progress::during(self.driver.start, &label, None, generated, link)
         };
-        linked.map_err(|diagnostics| Failure::new(self.render(main, &diagnostics).trim_end()))
+        linked.map_err(|diagnostics| self.link_failure(main, &diagnostics))
     }
 
     /// Keeps what was compiled for later commands.

@@ -14,20 +14,26 @@ pub struct Flag {
     pub help: &'static str,
     /// Whether it is for a test executable, which knows it as `-test.name`.
     pub is_forwarded: bool,
+    /// Whether a boolean flag also takes a level, with 0 for false.
+    pub is_counter: bool,
 }
 
 impl Flag {
     pub const fn forwarded(self) -> Self {
         Self { is_forwarded: true, ..self }
     }
+
+    pub const fn counter(self) -> Self {
+        Self { is_counter: true, ..self }
+    }
 }
 
 pub const fn switch(name: &'static str, help: &'static str) -> Flag {
-    Flag { name, value: None, help, is_forwarded: false }
+    Flag { name, value: None, help, is_forwarded: false, is_counter: false }
 }
 
 pub const fn option(name: &'static str, value: &'static str, help: &'static str) -> Flag {
-    Flag { name, value: Some(value), help, is_forwarded: false }
+    Flag { value: Some(value), ..switch(name, help) }
 }
 
 /// Why an argument could not be taken as a flag.
@@ -70,11 +76,12 @@ impl Flags {
             (Some(_), None) => rest
                 .split_off_first()
                 .ok_or_else(|| Stop::Invalid(format!("flag needs an argument: -{name}")))?,
+            (None, Some(level)) if flag.is_counter && level.parse::<u32>().is_ok_and(|level| level > 0) => {
+                level
+            }
             (None, None | Some("1" | "t" | "T" | "true" | "TRUE" | "True")) => "true",
             (None, Some("0" | "f" | "F" | "false" | "FALSE" | "False")) => "false",
-            (None, Some(word))
-                if matches!((flag.name, word), ("buildvcs", "auto") | ("v", "test2json") | ("m", "2")) =>
-            {
+            (None, Some(word)) if matches!((flag.name, word), ("buildvcs", "auto") | ("v", "test2json")) => {
                 word
             }
             (None, Some(other)) => {
@@ -137,6 +144,14 @@ impl Flags {
     /// The last value of a flag, unless that is empty.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.get(name).filter(|value| !value.is_empty())
+    }
+
+    /// The level of a counter, which each mention without a value raises by one.
+    pub fn level(&self, name: &str) -> u32 {
+        self.all(name).fold(0, |level, value| match value {
+            "true" => level + 1,
+            number => number.parse().unwrap_or(0),
+        })
     }
 
     /// Whether a boolean flag is on.

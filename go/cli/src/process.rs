@@ -6,6 +6,7 @@ use std::process::Command;
 
 use gust_load::Toolchain;
 
+use crate::flags::Flags;
 use crate::{Failure, Result};
 
 /// The current directory, spelled as the shell has it, with its symbolic links.
@@ -29,6 +30,22 @@ pub fn scratch_directory(toolchain: &Toolchain) -> Result<tempfile::TempDir> {
     let absolute = std::path::absolute(&parent)
         .and_then(|parent| tempfile::Builder::new().prefix("go-build").tempdir_in(parent));
     absolute.map_err(|error| Failure::io("creating work dir in", &parent, &error))
+}
+
+/// As [`scratch_directory`], for the command as a whole. `-work` keeps it, and that and `-x` print its name.
+pub fn work_directory(toolchain: &Toolchain, flags: &Flags) -> Result<tempfile::TempDir> {
+    let mut dir = scratch_directory(toolchain)?;
+    dir.disable_cleanup(flags.is_set("work"));
+    if flags.is_set("work") || flags.is_set("x") {
+        crate::report::to_stderr(&format!("WORK={}\n", dir.path().display()));
+    }
+    Ok(dir)
+}
+
+/// A command's program and arguments, for a person to read.
+pub fn spell(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
 }
 
 /// A command that runs `executable`, through the words of `-exec` if there are any. As under `go`, the

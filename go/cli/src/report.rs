@@ -42,12 +42,9 @@ impl Style<'_> {
         let is_cut = !self.shows_all && diagnostics.len() >= MAX_ERRORS;
         let shown = if is_cut { &diagnostics[..MAX_ERRORS] } else { diagnostics };
         let (long, short) =
-            (format!(" {}/", package.dir.display()), format!(" {}/", short_path(&package.dir, self.dir)));
+            (format!("{}/", package.dir.display()), format!("{}/", short_path(&package.dir, self.dir)));
         for diagnostic in shown {
-            let message = diagnostic
-                .message
-                .replace(&long, &short)
-                .replace(&long.replacen(' ', "\t", 1), &short.replacen(' ', "\t", 1));
+            let message = shorten_paths(&diagnostic.message, &long, &short);
             text += &format!("{}{message}\n", self.place(diagnostic.position));
             text.extend(diagnostic.pos.filter(|_| self.shows_source).and_then(excerpt));
         }
@@ -67,6 +64,12 @@ impl Style<'_> {
         };
         format!("{}: ", Position { path: gust_base::Name::new(&path), ..position })
     }
+}
+
+/// Puts `short` in place of `long` where that starts a word.
+fn shorten_paths(message: &str, long: &str, short: &str) -> String {
+    let replace = |text: String, space| text.replace(&format!("{space}{long}"), &format!("{space}{short}"));
+    [' ', '\t', '\n'].into_iter().fold(format!(" {message}"), replace).split_off(1)
 }
 
 /// The line of `pos`, and a caret under it. Tabs are kept in both, so that they line up at any width.

@@ -1,6 +1,6 @@
 //! `-gcflags`, `-asmflags` and `-ldflags`: flags for Go's tools, each for the packages of a pattern.
 
-use gust_build::{HostOptions, LinkOptions, Options, PackageFlags};
+use gust_build::{AssemblerFlags, HostOptions, LinkOptions, Options, PackageFlags};
 use gust_load::{Config, Graph, Matcher, Package};
 use gust_syntax::literal::quote;
 
@@ -8,22 +8,32 @@ use crate::flags::{Flag, Flags, option, split_words, switch};
 use crate::{Failure, Result};
 
 const COMPILER_FLAGS: &[Flag] = &[
-    switch("N", "do not optimize"),
-    switch("l", "do not inline"),
-    switch("m", "print what is inlined and what escapes to the heap"),
-    switch("S", "print the machine code"),
+    switch("N", "do not optimize").counter(),
+    switch("l", "do not inline").counter(),
+    switch("m", "print what is inlined and what escapes to the heap").counter(),
+    switch("S", "print the machine code").counter(),
     switch("e", "report all errors, not only the first ten of a package"),
     switch("+", "hold the package to the rules of the runtime"),
     switch("dwarf", "write debug information (default true)"),
     option("lang", "go1.N", "compile as this language version"),
     option("d", "maymorestack=runtime.mayMoreStackMove", "move the stack at each call, to test the compiler"),
-    // These change nothing that a program can observe.
+    TRIM_PATH,
+    // These change nothing that a correct program can observe.
+    switch("B", "").counter(),
     option("c", "n", ""),
+    switch("smallframes", ""),
     switch("complete", ""),
     switch("dwarflocationlists", ""),
 ];
 
-const ASSEMBLER_FLAGS: &[Flag] = &[];
+const TRIM_PATH: Flag =
+    option("trimpath", "prefix[=>new];…", "remove or replace these prefixes of recorded paths");
+
+const ASSEMBLER_FLAGS: &[Flag] = &[
+    option("D", "name[=value]", "define a macro"),
+    option("I", "dir", "look for included files in this directory too"),
+    TRIM_PATH,
+];
 
 const LINKER_FLAGS: &[Flag] = &[
     switch("s", "omit the symbol table and debug information"),
@@ -38,12 +48,19 @@ const LINKER_FLAGS: &[Flag] = &[
     ),
     option("extld", "program", "the C compiler that links"),
     option("extldflags", "flags", "flags for the C compiler when it links"),
+    option("r", "dirs", "have the dynamic loader look for libraries in these directories"),
+    // These change nothing that a program can observe.
+    switch("a", ""),
+    switch("d", ""),
+    switch("v", "").counter(),
+    option("tmpdir", "dir", ""),
     switch("checklinkname", ""),
     switch("compressdwarf", ""),
 ];
 
 /// The tools whose flags `gust help` lists.
-pub const TOOLS: [(&str, &[Flag]); 2] = [("-gcflags", COMPILER_FLAGS), ("-ldflags", LINKER_FLAGS)];
+pub const TOOLS: [(&str, &[Flag]); 3] =
+    [("-gcflags", COMPILER_FLAGS), ("-asmflags", ASSEMBLER_FLAGS), ("-ldflags", LINKER_FLAGS)];
 
 /// The values of one such flag. Of those whose pattern matches a package, the last counts.
 struct PerPackage {
@@ -109,13 +126,14 @@ fn is_fuzzed(package: &Package) -> bool {
 
 pub struct ToolFlags {
     compiler: PerPackage,
+    assembler: PerPackage,
     linker: PerPackage,
 }
 
 impl ToolFlags {
     pub fn parse(flags: &Flags, config: &Config) -> Result<Self> {
-        PerPackage::parse(flags, "asmflags", ASSEMBLER_FLAGS, config)?;
         Ok(Self {
+            assembler: PerPackage::parse(flags, "asmflags", ASSEMBLER_FLAGS, config)?,
             compiler: PerPackage::parse(flags, "gcflags", COMPILER_FLAGS, config)?,
             linker: PerPackage::parse(flags, "ldflags", LINKER_FLAGS, config)?,
         })
@@ -136,6 +154,7 @@ impl ToolFlags {
             for setting in flags.all("d").flat_map(|settings| settings.split(',')) {
                 match setting {
                     "maymorestack=runtime.mayMoreStackMove" => options.may_move_stack = true,
+                    "checkptr=0" => {}
                     _ => {
                         return Err(Failure::usage(format!(
                             "gust: the compiler flag -d={setting} is not supported"
@@ -146,10 +165,17 @@ impl ToolFlags {
             options.package_flags.push(PackageFlags {
                 as_runtime: flags.is_set("+"),
                 no_optimize: flags.is_set("N"),
-                no_inline: flags.is_set("l"),
+                // Higher levels turn inlining on again.
+                no_inline: flags.level("l") == 1,
                 explains: flags.is_set("m"),
                 lists_code: flags.is_set("S"),
                 counts_edges: guides_fuzzing && is_fuzzed(&graph.packages[index]),
+                path_rules: path_rules(&flags),
+                assembler: self
+                    .assembler
+                    .of(graph, &graph.packages[index])
+                    .map(assembler_flags)
+                    .unwrap_or_default(),
             });
         }
         Ok(options)
@@ -178,7 +204,12 @@ impl ToolFlags {
             host: HostOptions {
                 linker: flags.text("extld").map(str::to_owned),
                 flags: split_words(flags.get("extldflags").unwrap_or_default()).map_err(Failure::usage)?,
-                is_forced: flags.get("linkmode") == Some("external"),
+                run_path: flags.text("r").map(str::to_owned),
+                is_forced: match flags.get("linkmode").unwrap_or("auto") {
+                    "auto" | "internal" => false,
+                    "external" => true,
+                    other => return Err(Failure::usage(format!("gust: invalid linkmode: {}", quote(other)))),
+                },
                 position_independent: graph
                     .config
                     .recorded_flags
@@ -187,6 +218,16 @@ impl ToolFlags {
             },
         })
     }
+}
+
+// The build's options last as long as the process, so these two leak what they copy.
+fn path_rules(flags: &Flags) -> &'static str {
+    flags.get("trimpath").map_or("", |rules| rules.to_owned().leak())
+}
+
+fn assembler_flags(flags: &Flags) -> AssemblerFlags {
+    let list = |name| &*flags.all(name).map(str::to_owned).collect::<Vec<_>>().leak();
+    AssemblerFlags { defines: list("D"), include_dirs: list("I"), path_rules: path_rules(flags) }
 }
 
 fn gnu_build_id(text: &str) -> Result<Vec<u8>> {

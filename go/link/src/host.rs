@@ -29,20 +29,23 @@ const JUMP_SIZE: u64 = 8;
 /// What the two halves of a program use of each other.
 #[derive(Clone, Debug, Default)]
 pub struct Bridge {
-    /// The C symbols that Go refers to, each as [`Sym::data`] of its name.
-    pub imports: Vec<Name>,
+    /// The link name and the C name of each C symbol that Go refers to, as [`Sym::data`] of the former.
+    pub imports: Vec<(Name, Name)>,
+    /// The shared libraries that Go code names.
+    pub libraries: Vec<Name>,
     /// The C name and the symbol of each Go function that C can call.
     pub exports: Vec<(Name, Sym)>,
 }
 
 impl Bridge {
     /// The source, for the system's assembler, of the object that stands for Go in the host. It has
-    /// the address of each import, a jump for each export, and the thread-local `g`.
+    /// the address of each import, a jump for each export and then each import, and the thread-local `g`.
     pub fn assembly(&self, position_independent: bool) -> Result<String, String> {
         let is_plain = |name: &Name| {
             name.as_bytes().iter().all(|byte| !byte.is_ascii_control() && !b"\"\\".contains(byte))
         };
-        let names = self.imports.iter().chain(self.exports.iter().map(|(name, _)| name));
+        let names =
+            self.imports.iter().map(|(_, name)| name).chain(self.exports.iter().map(|(name, _)| name));
         if let Some(name) = names.into_iter().find(|name| !is_plain(name)) {
             return Err(format!("invalid C symbol name {name:?}"));
         }
@@ -51,7 +54,7 @@ impl Bridge {
              .section .tbss,\"awT\",@nobits\n.balign 8\nruntime.tlsg: .zero 8\n\
              .section {IMPORTS},\"aw\",@progbits\n.balign 8\n.Limports: .quad 0\n"
         );
-        self.imports.iter().for_each(|name| _ = writeln!(text, ".quad \"{name}\""));
+        self.imports.iter().for_each(|(_, name)| _ = writeln!(text, ".quad \"{name}\""));
         _ = writeln!(text, ".section {EXPORTS},\"ax\",@progbits\n.balign 16");
         text.push_str(".long runtime.tlsg@tpoff, .Limports - .\n.Lprotected: .long 0, 0\n");
         for (name, _) in &self.exports {
@@ -59,6 +62,9 @@ impl Bridge {
                 text,
                 ".globl \"{name}\"\n.type \"{name}\",@function\n\"{name}\": .fill {JUMP_SIZE},1,0xcc"
             );
+        }
+        for slot in 1..=self.imports.len() {
+            _ = writeln!(text, "jmp *.Limports+8*{slot}(%rip)\n.balign {JUMP_SIZE},0xcc");
         }
         if position_independent {
             text.push_str(PROTECT_AFTER_RELOCATION);
@@ -93,6 +99,23 @@ pub struct HostFile {
     pub starts_program: bool,
 }
 
+impl HostFile {
+    /// Whether it has what the loader needs to move it. A static executable has not.
+    pub fn can_be_relocated(&self) -> bool {
+        let segments = Elf::parse(&*self.bytes).and_then(|header| header.program_headers(LE, &*self.bytes));
+        segments.is_ok_and(|segments| segments.iter().any(|segment| segment.p_type(LE) == elf::PT_DYNAMIC))
+    }
+}
+
+/// An import whose address only the dynamic loader knows.
+#[derive(Clone, Copy)]
+pub(crate) struct DynamicImport {
+    /// A relocation that yields the address.
+    pub relocation: Rela64<LE>,
+    /// The address of code that jumps to it.
+    pub jump: u64,
+}
+
 type Elf = FileHeader64<LE>;
 
 /// A host, as the linker reads it.
@@ -107,8 +130,7 @@ pub(crate) struct Host<'a> {
     pub tls_offset: i32,
     /// The imports whose addresses are known now.
     pub addresses: Vec<(Sym, u64)>,
-    /// The other imports, each with a relocation that yields its address.
-    pub dynamic: HashMap<Sym, Rela64<LE>>,
+    pub dynamic: HashMap<Sym, DynamicImport>,
     exports: &'a SectionHeader64<LE>,
 }
 
@@ -153,14 +175,19 @@ impl<'a> Host<'a> {
     fn find_imports(&mut self, table: u64, slots: &[[u8; 8]]) {
         let by_place: HashMap<_, _> =
             self.relocations.iter().map(|rela| (rela.r_offset.get(LE), rela)).collect();
-        for (&name, (slot, index)) in self.file.bridge.imports.iter().zip(slots.iter().zip(0..).skip(1)) {
+        let Bridge { imports, exports, .. } = &self.file.bridge;
+        let jumps = self.exports.sh_addr(LE) + FIRST_JUMP + exports.len() as u64 * JUMP_SIZE;
+        for (&(name, _), (slot, index)) in imports.iter().zip(slots.iter().zip(0..).skip(1)) {
             let sym = Sym::data(name);
             match by_place.get(&(table + 8 * index)) {
                 None => self.addresses.push((sym, u64::from_le_bytes(*slot))),
                 Some(rela) if rela.r_type(LE, false) == elf::R_X86_64_RELATIVE => {
                     self.addresses.push((sym, rela.r_addend.get(LE) as u64));
                 }
-                Some(&&rela) => _ = self.dynamic.insert(sym, rela),
+                Some(&&relocation) => {
+                    self.dynamic
+                        .insert(sym, DynamicImport { relocation, jump: jumps + (index - 1) * JUMP_SIZE });
+                }
             }
         }
     }
@@ -194,10 +221,9 @@ impl<'a> Host<'a> {
 
     /// Makes the dynamic loader use another table of relocations.
     pub fn set_relocations(&self, bytes: &mut [u8], address: u64, size: u64) -> io::Result<()> {
-        let segment = self.segment(elf::PT_DYNAMIC).filter(|_| self.segment(elf::PT_INTERP).is_some());
-        let segment = segment.ok_or_else(|| {
-            io::Error::other("a position-independent executable cannot be linked statically")
-        })?;
+        let segment = self
+            .segment(elf::PT_DYNAMIC)
+            .ok_or_else(|| io::Error::other("a static executable cannot be relocated"))?;
         let table = &mut bytes[segment.p_offset(LE) as usize..][..segment.p_filesz(LE) as usize];
         for entry in pod::slice_from_all_bytes_mut::<Dyn64<LE>>(table).unwrap_or_default() {
             match entry.d_tag.get(LE) {

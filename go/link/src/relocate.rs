@@ -70,7 +70,7 @@ impl<'a> Relocator<'a> {
                 let field = &mut bytes[reloc.offset as usize..];
                 let outcome = match self.value(reloc, place as i64, fallback) {
                     Some(value) => self.store(reloc.kind, value, place, field),
-                    None => self.import(reloc, place, chunk.section.part).map(Some),
+                    None => self.import(reloc, place, chunk.section.part, field),
                 };
                 deferred.extend(outcome.map_err(|problem| {
                     io::Error::other(format!(
@@ -125,16 +125,25 @@ impl<'a> Relocator<'a> {
         }))
     }
 
-    /// The dynamic loader's part in a reference to a symbol of a shared library.
+    /// Refers to a symbol of a shared library, and returns the dynamic loader's part in that.
     #[cold]
-    fn import(&self, reloc: &Reloc, place: u64, part: Part) -> Result<Rela64<LE>, &'static str> {
+    fn import(
+        &self,
+        reloc: &Reloc,
+        place: u64,
+        part: Part,
+        field: &mut [u8],
+    ) -> Result<Option<Rela64<LE>>, &'static str> {
         let target = self.image.unaliased(reloc.target);
-        let &rela = self.host.and_then(|host| host.dynamic.get(&target)).ok_or("not defined")?;
+        let import = self.host.and_then(|host| host.dynamic.get(&target)).ok_or("not defined")?;
+        if reloc.kind == RelocKind::Call {
+            return self.store(reloc.kind, import.jump as i64 - (place as i64 + 4), place, field);
+        }
         let is_writable = part.access() == Access::Write || self.position_independent && part != Part::Text;
         if reloc.kind != RelocKind::Address || !is_writable {
             return Err("is in a shared library, so only a variable can hold its address");
         }
-        let r_addend = I64::new(LE, rela.r_addend.get(LE).wrapping_add(reloc.addend));
-        Ok(Rela64 { r_offset: U64::new(LE, place), r_addend, ..rela })
+        let r_addend = I64::new(LE, import.relocation.r_addend.get(LE).wrapping_add(reloc.addend));
+        Ok(Some(Rela64 { r_offset: U64::new(LE, place), r_addend, ..import.relocation }))
     }
 }

@@ -17,7 +17,7 @@ impl Graph {
         let package = &self[main];
         let wants_vcs = self.config.stamp_vcs.unwrap_or(package.for_test.is_none());
         let checkout = package.module.as_ref().filter(|module| wants_vcs && module.version.is_empty());
-        let status = checkout.map(|module| vcs::status(self, module)).transpose()?.flatten();
+        let status = checkout.map(|module| vcs::status(self, package, module)).transpose()?.flatten();
         let mut text = format!("path\t{}\n", package.import_path);
         if let Some(module) = &package.module {
             let version =
@@ -36,6 +36,15 @@ impl Graph {
             text += &format!("build\t{key}={value}\n");
         }
         Ok([&START.to_be_bytes(), text.as_bytes(), &END.to_be_bytes()].concat())
+    }
+
+    /// The value of `runtime.Version()`, which names the experiments that differ from the default.
+    pub fn runtime_version(&self) -> String {
+        let version = &self.toolchain.version;
+        match self.config.experiments.changes().join(",") {
+            changes if changes.is_empty() => version.clone(),
+            changes => format!("{version}{}X:{changes}", if version.contains('-') { ' ' } else { '-' }),
+        }
     }
 
     fn settings(&self, main: PackageIndex) -> Vec<(&'static str, String)> {

@@ -4,15 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::files::clean;
-use crate::{Error, GO_MINOR_VERSION, Toolchain};
-
-/// The experiments that are on by default in the supported release.
-const EXPERIMENTS: [&str; 5] =
-    ["regabiwrappers", "regabiargs", "dwarf5", "greenteagc", "randomizedheapbase64"];
-
-/// Experiments that only select library files, and so need nothing from the compiler.
-const LIBRARY_EXPERIMENTS: [&str; 4] =
-    ["jsonv2", "greenteagc", "randomizedheapbase64", "goroutineleakprofile"];
+use crate::{Error, Experiments, GO_MINOR_VERSION, Toolchain};
 
 /// The value of `-mod`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,7 +30,7 @@ pub struct Config {
     pub trimpath: bool,
     /// The `N` of `GOAMD64=vN`.
     pub amd64_level: u32,
-    pub experiments: Vec<&'static str>,
+    pub experiments: Experiments,
     pub module_mode: ModuleMode,
     pub modfile: Option<PathBuf>,
     pub overlay: Overlay,
@@ -89,7 +81,7 @@ impl Config {
             trimpath: false,
             amd64_level: level.ok_or_else(|| Error::go("invalid GOAMD64: must be v1, v2, v3, v4"))? as u32
                 + 1,
-            experiments: experiments(environment.get("GOEXPERIMENT"))?,
+            experiments: Experiments::parse(environment.get("GOEXPERIMENT"))?,
             module_mode: ModuleMode::Automatic,
             modfile: None,
             overlay: Overlay::default(),
@@ -111,9 +103,12 @@ impl Config {
         matches!(tag, "linux" | "unix" | "amd64" | "gc")
             || tag == "cgo" && self.cgo
             || tag == "race" && self.race
+            || tag == "boringcrypto" && self.has_tag("goexperiment.boringcrypto")
             || is_up_to("go1.", GO_MINOR_VERSION)
             || is_up_to("amd64.v", self.amd64_level)
-            || tag.strip_prefix("goexperiment.").is_some_and(|name| self.experiments.contains(&name))
+            || tag
+                .strip_prefix("goexperiment.")
+                .is_some_and(|name| self.experiments.iter().any(|on| on == name))
             || self.tags.iter().any(|given| given == tag)
     }
 
@@ -121,22 +116,6 @@ impl Config {
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         clean(&self.dir.join(path))
     }
-}
-
-fn experiments(setting: &str) -> Result<Vec<&'static str>, Error> {
-    let mut enabled = EXPERIMENTS.to_vec();
-    // `regabi` stands for the two experiments whose names start so.
-    let changes_nothing = |word: &&str| matches!(*word, "" | "regabi") || EXPERIMENTS.contains(word);
-    for word in setting.split(',').filter(|word| !changes_nothing(word)) {
-        let Some(&name) =
-            LIBRARY_EXPERIMENTS.iter().find(|&&name| name == word.strip_prefix("no").unwrap_or(word))
-        else {
-            return Err(Error(format!("gust: GOEXPERIMENT={word} is not supported")));
-        };
-        enabled.retain(|&other| other != name);
-        enabled.extend((name == word).then_some(name));
-    }
-    Ok(enabled)
 }
 
 /// The file substitutions of `-overlay`.

@@ -38,9 +38,16 @@ fn known_settings(toolchain: &Toolchain) -> Vec<Setting> {
 
 /// Checks the text of a `//go:debug` line.
 pub(crate) fn check_setting(toolchain: &Toolchain, text: &str) -> Result<(), String> {
+    check_key_and_value(toolchain, text).map_err(|problem| format!("invalid //go:debug: {problem}"))
+}
+
+fn check_key_and_value(toolchain: &Toolchain, text: &str) -> Result<(), String> {
     let (key, value) = text.split_once('=').ok_or("missing key=value")?;
     match key {
-        _ if text.contains([' ', '\t', ',']) => Err("key or value contains space or comma".into()),
+        _ if key.contains([' ', '\t']) => Err("key contains space".into()),
+        _ if value.contains([' ', '\t']) => Err("value contains space".into()),
+        _ if key.contains(',') => Err("key contains comma".into()),
+        _ if value.contains(',') => Err("value contains comma".into()),
         "default"
             if value.strip_prefix("go").and_then(go_minor).is_some_and(|minor| minor <= GO_MINOR_VERSION) =>
         {

@@ -9,6 +9,7 @@ mod config;
 mod discover;
 mod embed;
 mod environment;
+mod experiments;
 mod files;
 mod glob;
 mod godebug;
@@ -26,6 +27,7 @@ use std::path::Path;
 
 pub use config::{Config, ModuleMode, Overlay};
 pub use environment::Environment;
+pub use experiments::Experiments;
 pub use files::short_path;
 pub use graph::{Embed, Graph, Import, Module, Package, PackageIndex, Root, Tests};
 pub use patterns::Matcher;

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use gust_base::HashSet;
 use gust_syntax::literal::quote;
 
-use crate::files::{Kind, clean};
+use crate::files::Kind;
 use crate::glob::Glob;
 use crate::modules::{NO_MODULE, looks_standard, strip_path_prefix};
 use crate::{Config, Context, Error, Package};
 
 /// The import path of a package made of listed files.
 pub(crate) const LISTED_FILES: &str = "command-line-arguments";
+
+const EMPTY_WORKSPACE: &str = "no modules were found in the current workspace; see 'go help work'";
 
 /// What the patterns name.
 #[derive(Default)]
@@ -237,8 +239,8 @@ impl Context<'_> {
             .split_once("...")
             .map_or(pattern, |(before, _)| &before[..before.rfind('/').map_or(0, |at| at + 1)]);
         let dir = self.config.absolute(fixed);
-        if self.workspace.mains.is_empty() && !dir.starts_with(self.toolchain.source_root()) {
-            return Err(Error::go(NO_MODULE));
+        if !is_wildcard && self.workspace.mains.is_empty() && !dir.starts_with(self.toolchain.source_root()) {
+            return Err(Error::go(if self.workspace.has_go_work() { EMPTY_WORKSPACE } else { NO_MODULE }));
         }
         if !self.files.is_dir(&dir) {
             return Ok(Err(match is_wildcard {
@@ -250,40 +252,41 @@ impl Context<'_> {
             return Ok(match self.import_path_of(&dir) {
                 _ if !self.files.has_go_files(&dir) => Err(format!("no Go files in {}", dir.display())),
                 Some(path) => Ok(vec![path]),
-                None => Err(format!(
-                    "directory {} outside main module or its selected dependencies",
-                    crate::short_path(&dir, &self.config.dir)
-                )),
+                None => Err(self.describe_outsider(&dir)),
             });
         }
-        let wildcard = Wildcard::new(&absolute);
-        let inner_modules =
-            self.workspace.mains.iter().map(|main| &main.module.dir).filter(|root| root.starts_with(&dir));
-        let mut roots = inner_modules
-            .chain([&dir])
-            .filter_map(|root| Some((root, self.import_path_of(root)?)))
-            .peekable();
-        if roots.peek().is_none() {
-            let prefix = clean(fixed.as_ref());
-            let prefix = if prefix.as_os_str().is_empty() { Path::new(".") } else { &prefix }.display();
+        let Some(root_path) = self.import_path_of(&dir) else {
             return Ok(Err(format!(
-                "pattern {pattern}: directory prefix {prefix} does not contain main module or its selected dependencies"
+                "pattern {pattern}: directory prefix {} does not contain {}",
+                crate::short_path(&dir, &self.config.dir),
+                self.workspace.scope()
             )));
-        }
-        let mut paths = Vec::new();
-        for (root, root_path) in roots {
-            let (root_text, mut dirs) = (root.to_string_lossy(), Vec::new());
-            self.walk(root, &root_text, &|dir| wildcard.could_match_under(dir), &mut dirs);
-            let matching = dirs
-                .iter()
-                .filter(|dir| wildcard.matches(dir))
-                .filter_map(|dir| strip_path_prefix(dir, &root_text));
-            paths
-                .extend(matching.map(|relative| join(&root_path, relative)).filter(|path| path != "builtin"));
-        }
+        };
+        let (wildcard, root, mut dirs) = (Wildcard::new(&absolute), dir.to_string_lossy(), Vec::new());
+        self.walk(&dir, &root, &|dir| wildcard.could_match_under(dir), &mut dirs);
+        let matching =
+            dirs.iter().filter(|dir| wildcard.matches(dir)).filter_map(|dir| strip_path_prefix(dir, &root));
+        let mut paths: Vec<_> =
+            matching.map(|relative| join(&root_path, relative)).filter(|path| path != "builtin").collect();
         paths.sort();
-        paths.dedup();
         Ok(Ok(paths))
+    }
+
+    /// Why a directory that has no import path cannot be built.
+    fn describe_outsider(&self, dir: &Path) -> String {
+        let short = |dir: &Path| crate::short_path(dir, &self.config.dir);
+        let subject = match dir == self.config.dir {
+            true => "current directory".into(),
+            false => format!("directory {}", short(dir)),
+        };
+        match dir.ancestors().find(|dir| self.files.has_go_mod(dir)) {
+            Some(module) if self.workspace.has_go_work() => format!(
+                "{subject} is contained in a module that is not one of the workspace modules listed in \
+                 go.work. You can add the module to the workspace using:\n\tgo work use {}",
+                short(module)
+            ),
+            _ => format!("{subject} outside {}", self.workspace.scope()),
+        }
     }
 
     /// The import path of a directory in the standard library or a known module.

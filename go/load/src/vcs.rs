@@ -4,27 +4,39 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::version::{compare_semver, is_canonical_semver};
-use crate::{Error, Graph, Module};
+use crate::{Error, Graph, Module, Package};
 
 pub(crate) struct Status {
     pub settings: Vec<(&'static str, String)>,
     pub version: Option<String>,
 }
 
-/// `None` if the module is in no checkout, or stamping is optional and Git is not installed.
-pub(crate) fn status(graph: &Graph, module: &Module) -> Result<Option<Status>, Error> {
-    let is_checkout = |dir: &&Path| dir.join(".git").is_dir();
-    let Some(root) =
-        module.dir.ancestors().find(is_checkout).filter(|root| graph.config.dir.starts_with(root))
-    else {
-        return Ok(None);
-    };
+fn failure(cause: &str) -> Error {
+    Error(format!("error obtaining VCS status: {cause}\n\tUse -buildvcs=false to disable VCS stamping."))
+}
+
+fn checkout_of(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|dir| dir.join(".git").is_dir())
+}
+
+/// `None` if there is no one checkout to describe, or stamping is optional and Git is not installed.
+pub(crate) fn status(graph: &Graph, main: &Package, module: &Module) -> Result<Option<Status>, Error> {
+    let Some(root) = checkout_of(&graph.config.dir) else { return Ok(None) };
+    for (what, dir) in [("package", &main.dir), ("module", &module.dir)] {
+        match checkout_of(dir) {
+            Some(other) if other == root => {}
+            Some(other) if graph.config.stamp_vcs.is_some() => {
+                return Err(failure(&format!(
+                    "main {what} is in repository {other:?} but current directory is in repository {root:?}"
+                )));
+            }
+            _ => return Ok(None),
+        }
+    }
     if graph.config.stamp_vcs.is_none() && graph.toolchain.environment.programs("git").next().is_none() {
         return Ok(None);
     }
-    let changes = git(root, &["status", "--porcelain"]).map_err(|error| {
-        Error(format!("error obtaining VCS status: {error}\n\tUse -buildvcs=false to disable VCS stamping."))
-    })?;
+    let changes = git(root, &["status", "--porcelain"]).map_err(|error| failure(&error))?;
     let is_modified = !changes.is_empty();
     // This fails in a repository without commits, which is stamped without a revision.
     let head = git(

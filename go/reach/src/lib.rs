@@ -69,7 +69,12 @@ impl Reached {
                 let target = aliases.get(&target).copied().unwrap_or(target);
                 if undefined.contains(&target) {
                     unreported.remove(&target);
-                    let message = format!("{}: relocation target {} not defined", blob.name, name_of(target));
+                    let message = match &*name_of(target) {
+                        "main.main" => {
+                            "runtime.main_main·f: function main is undeclared in the main package".into()
+                        }
+                        name => format!("{}: relocation target {name} not defined", blob.name),
+                    };
                     errors.push(Diagnostic::general(message));
                 }
             }

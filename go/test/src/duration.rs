@@ -31,20 +31,29 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     }
 }
 
-/// Writes a duration of at least a minute, as Go does.
-pub(crate) fn format_long(duration: Duration) -> String {
+/// Writes a duration as Go does.
+pub fn format_duration(duration: Duration) -> String {
     let (hours, minutes) = (duration.as_secs() / 3600, duration.as_secs() / 60 % 60);
-    let seconds = (duration.as_millis() % 60_000) as f64 / 1000.0;
-    if hours == 0 { format!("{minutes}m{seconds}s") } else { format!("{hours}h{minutes}m{seconds}s") }
+    let seconds = (duration.as_nanos() % 60_000_000_000) as f64 / 1e9;
+    match (hours, minutes) {
+        _ if duration.is_zero() => "0s".into(),
+        (0, 0) => format!("{duration:?}"),
+        (0, _) => format!("{minutes}m{seconds}s"),
+        _ => format!("{hours}h{minutes}m{seconds}s"),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{format_long, parse_duration};
+    use super::{format_duration, parse_duration};
 
     #[test]
     fn durations_are_read_and_written_as_in_go() {
-        assert_eq!(format_long(parse_duration("1.5h500ms").unwrap()), "1h30m0.5s");
+        for (given, written) in
+            [("1.5h500ms", "1h30m0.5s"), ("90s", "1m30s"), ("1500us", "1.5ms"), ("0", "0s")]
+        {
+            assert_eq!(format_duration(parse_duration(given).unwrap()), written);
+        }
         assert!(parse_duration("-1s").unwrap().is_zero());
         assert!(["", "5", "1x", "s", "1s2"].iter().all(|text| parse_duration(text).is_none()));
     }

@@ -3,7 +3,7 @@
 //! Under `-test.v=test2json` the `testing` package starts each of its own lines with a marker byte, so
 //! that a test's output cannot be mistaken for them.
 
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use serde::Serialize;
 
@@ -92,7 +92,7 @@ impl Events {
     }
 
     fn emit(&mut self, event: Event) {
-        let time = humantime::format_rfc3339_nanos(SystemTime::now()).to_string();
+        let time = chrono::Local::now().to_rfc3339_opts(chrono::SecondsFormat::Nanos, true);
         serde_json::to_writer(&mut self.json, &Event { time, ..event }).expect("an event is plain data");
         self.json.push(b'\n');
     }

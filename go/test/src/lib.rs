@@ -9,8 +9,8 @@ mod record;
 mod run;
 
 pub use cover::{COVER_IMPORTS, COVER_MODES, Instrumented, instrument};
-pub use duration::parse_duration;
+pub use duration::{format_duration, parse_duration};
 pub use events::{Events, build_failure_events};
 pub use main_file::{Coverage, main_source};
 pub use record::Record;
-pub use run::{Ending, Run, describe_exit, spawn};
+pub use run::{Ending, Reporting, Run, describe_exit, spawn};

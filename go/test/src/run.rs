@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
-use crate::duration::format_long;
+use crate::duration::format_duration;
 
 /// How a test executable ended.
 #[derive(Clone, Copy, Debug)]
@@ -111,40 +111,50 @@ impl Run {
         matches!(self.ending, Ending::Exited(status) if status.success())
     }
 
-    /// What `go test` prints after the output. `time` is the duration or `(cached)`; `is_framed` tells
-    /// that the output has the markers of `-json`, and `is_direct` that `go` would not have captured it.
-    pub fn conclusion(&self, package: &str, time: &str, is_framed: bool, is_direct: bool) -> String {
+    /// What `go test` prints after the output. `time` is the duration or `(cached)`.
+    pub fn conclusion(&self, package: &str, time: &str, style: Reporting) -> String {
+        let seen = if style.is_direct { &[][..] } else { &self.output };
+        let line_end = if seen.last().is_some_and(|&last| last != b'\n') { "\n" } else { "" };
         let explanation = match self.ending {
             Ending::Exited(status) if status.success() => {
-                return format!(
-                    "ok  \t{package}\t{time}{}\n",
-                    if is_direct { String::new() } else { self.remarks() }
-                );
+                let line_end = if style.shows_passes { line_end } else { "" };
+                return format!("{line_end}ok  \t{package}\t{time}{}\n", remarks(seen));
             }
-            Ending::Exited(status) if status.code().is_some() && !self.output.is_empty() && !is_direct => {
-                String::new()
-            }
+            Ending::Exited(status) if status.code().is_some() && !seen.is_empty() => line_end.into(),
             Ending::Exited(status) => describe_exit(status) + "\n",
             Ending::Killed(limit) => {
-                format!("*** Test killed with quit: ran too long ({}).\n", format_long(limit))
+                format!("{line_end}*** Test killed with quit: ran too long ({}).\n", format_duration(limit))
             }
-            Ending::OutputLeftOpen(delay) => format!("*** Test I/O incomplete {delay:?} after exiting.\n"),
+            Ending::OutputLeftOpen(delay) => format!(
+                "*** Test I/O incomplete {} after exiting.\nexec: WaitDelay expired before I/O complete\n",
+                format_duration(delay)
+            ),
         };
-        format!("{explanation}{}FAIL\t{package}\t{time}\n", if is_framed { "\x16" } else { "" })
+        format!("{explanation}{}FAIL\t{package}\t{time}\n", if style.is_framed { "\x16" } else { "" })
     }
+}
 
-    /// What the `ok` line repeats from the output.
-    fn remarks(&self) -> String {
-        let output = String::from_utf8_lossy(&self.output);
-        let coverage = output.lines().find_map(|line| line.strip_prefix("coverage: "));
-        let note = output.lines().find_map(|line| match line.strip_prefix("testing: warning: ")? {
-            "no tests to run" => Some(" [no tests to run]"),
-            "no fuzz tests to fuzz" => Some(" [no fuzz tests to fuzz]"),
-            _ => None,
-        });
-        coverage.map(|coverage| format!("\tcoverage: {coverage}")).unwrap_or_default()
-            + note.unwrap_or_default()
-    }
+/// How the output of tests is shown.
+#[derive(Clone, Copy)]
+pub struct Reporting {
+    /// Also when they pass.
+    pub shows_passes: bool,
+    /// With the markers of `-json`.
+    pub is_framed: bool,
+    /// `go` would let it through without looking at it.
+    pub is_direct: bool,
+}
+
+/// What the `ok` line repeats from the output.
+fn remarks(output: &[u8]) -> String {
+    let output = String::from_utf8_lossy(output);
+    let coverage = output.lines().find_map(|line| line.strip_prefix("coverage: "));
+    let note = output.lines().find_map(|line| match line.strip_prefix("testing: warning: ")? {
+        "no tests to run" => Some(" [no tests to run]"),
+        "no fuzz tests to fuzz" => Some(" [no fuzz tests to fuzz]"),
+        _ => None,
+    });
+    coverage.map(|coverage| format!("\tcoverage: {coverage}")).unwrap_or_default() + note.unwrap_or_default()
 }
 
 /// How a program ended, in the words of Go's `os.ProcessState`.

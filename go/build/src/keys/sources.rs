@@ -59,18 +59,19 @@ impl Build {
         source.asm_files.iter().for_each(|file| find_includes(&file.source().text, &mut names));
         let mut next = 0;
         while let Some(name) = names.get(next) {
-            let folders = [&source.dir, &self.include_dir()];
-            let text =
-                folders.iter().find_map(|folder| std::fs::read(folder.join(name)).ok()).unwrap_or_default();
+            let mut folders = [source.dir.clone()].into_iter().chain(self.include_dirs(index));
+            let text = folders.find_map(|folder| std::fs::read(folder.join(name)).ok()).unwrap_or_default();
             hasher.add(Key::of(&text));
             find_includes(&text, &mut names);
             next += 1;
         }
     }
 
-    /// Where Go keeps the headers that all assembly can include.
-    pub(crate) fn include_dir(&self) -> PathBuf {
-        self.graph.toolchain.goroot.join("pkg/include")
+    /// Where a package's assembly finds headers besides its own: Go's, and then the user's.
+    pub(crate) fn include_dirs(&self, index: PackageIndex) -> Vec<PathBuf> {
+        let given =
+            self.flags(index).assembler.include_dirs.iter().map(|dir| self[index].source.dir.join(dir));
+        [self.graph.toolchain.goroot.join("pkg/include")].into_iter().chain(given).collect()
     }
 }
 

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use gust_base::{Diagnostic, HashMap};
+use gust_link::HostFile;
 use gust_load::PackageIndex;
 use gust_object::{Blob, Sym, SymKind};
 use gust_reach::{Supplier, Supply};
@@ -64,7 +65,7 @@ impl Build {
         let mut link_options = gust_link::Options {
             runtime_init_tasks: self.init_tasks(&self.with_imports(names.package("runtime"))),
             init_tasks: self.init_tasks(&packages),
-            go_version: self.graph.toolchain.version.clone(),
+            go_version: self.graph.runtime_version(),
             module_info: self.module_info(main)?.into(),
             build_id: options.build_id.clone(),
             gnu_build_id: options.gnu_build_id.clone(),
@@ -95,6 +96,8 @@ impl Build {
             return Err(errors);
         }
         link_options.host = self.host(&packages, &reached.externals, exports, options)?;
+        link_options.position_independent &=
+            link_options.host.as_ref().is_none_or(HostFile::can_be_relocated);
         self.timings.measure(Phase::Link, || gust_link::link(&reached, &link_options, output))
     }
 

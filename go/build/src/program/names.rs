@@ -33,7 +33,7 @@ impl Names {
             packages: packages.iter().map(prefixed).collect(),
             assembly: HashMap::default(),
             linknames: HashMap::default(),
-            c_imports: packages.iter().flat_map(|&index| &build[index].facts().c_imports).copied().collect(),
+            c_imports: packages.iter().flat_map(|&index| build[index].facts().foreign_names()).collect(),
             has_objects: packages.iter().any(|&index| !build[index].source.syso_files.is_empty()),
             merged: HashMap::default(),
         };

@@ -43,10 +43,13 @@ impl Build {
             Some(KeyHasher::new("output").add(program).add(Stamp::of(&file)).finish())
         };
         let store = store.local();
-        if self.options.rebuild || stamp().and_then(|stamp| store.get(stamp)).is_none() {
+        let is_current = !self.options.rebuild && stamp().and_then(|stamp| store.get(stamp)).is_some();
+        // `make` goes by the output's time, so that is renewed even if the contents stand.
+        let touch = || fs::File::open(output)?.set_modified(std::time::SystemTime::now());
+        if !is_current || touch().is_err() {
             link()?;
-            stamp().into_iter().for_each(|stamp| store.put(stamp, &[]));
         }
+        stamp().into_iter().for_each(|stamp| store.put(stamp, &[]));
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ impl Build {
         let goroot =
             if graph.config.trimpath { &[] } else { toolchain.goroot.as_os_str().as_encoded_bytes() };
         let own = [
-            ("runtime.buildVersion", Name::new(&toolchain.version)),
+            ("runtime.buildVersion", Name::new(&graph.runtime_version())),
             ("runtime.defaultGOROOT", Name::from_bytes(goroot)),
             ("runtime.modinfo", Name::from_bytes(self.module_info(main)?)),
             ("runtime.godebugDefault", Name::new(&graph.default_godebug(main))),

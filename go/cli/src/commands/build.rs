@@ -1,6 +1,8 @@
 //! `gust build` and `gust install`.
 
+use std::fs::Permissions;
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use gust_load::{Graph, Package, PackageIndex};
@@ -9,7 +11,7 @@ use gust_syntax::literal::quote;
 use super::Invocation;
 use crate::driver::{Build, Driver};
 use crate::flags::{Flag, option};
-use crate::{Failure, Result};
+use crate::{Failure, Result, process};
 
 pub const FLAGS: &[Flag] =
     &[option("o", "output", "write the executable to this file, or all of them to this directory")];
@@ -18,35 +20,33 @@ pub fn build(invocation: &Invocation<'_>) -> Result {
     let (driver, patterns) = invocation.driver()?;
     let graph = driver.load(patterns)?;
     let mains = main_packages(&graph);
-    let default_output = match mains[..] {
-        [main] if graph.roots.len() == 1 => Some(executable_name(&graph[main])),
-        _ => None,
-    };
-    let outputs = match (driver.flags.text("o"), default_output) {
-        (Some("/dev/null"), _) => {
-            let scratch = crate::process::scratch_directory(&driver.toolchain)?;
-            let outputs: Vec<_> =
-                mains.iter().map(|&main| (main, scratch.path().join("discarded"))).collect();
-            return compile(&driver, graph, &outputs);
+    let mut scratch = None;
+    let outputs = match (driver.flags.text("o"), &graph.roots[..], &mains[..]) {
+        (Some("/dev/null"), ..) => {
+            let dir = scratch.insert(process::scratch_directory(&driver.toolchain)?).path();
+            mains.iter().map(|&main| (main, dir.join("discarded"))).collect()
         }
-        (Some(dir), _) if dir.ends_with('/') || Path::new(dir).is_dir() => match mains[..] {
-            [] => return Err(Failure::new("go: no main packages to build")),
-            _ => in_directory(&graph, &mains, Path::new(dir)),
-        },
-        (Some(file), Some(_)) => vec![(mains[0], file.into())],
-        (Some(file), None) => {
-            return Err(Failure::new(match graph.roots.len() {
-                0 => "no packages to build".into(),
-                1 => format!(
-                    "gust: -o {file}: Gust writes no archives, and {} is not a main package",
-                    graph.roots[0].import_path
-                ),
-                _ => format!("go: cannot write multiple packages to non-directory {file}"),
-            }));
+        (Some(dir), _, []) if names_directory(dir) => {
+            return Err(Failure::new("go: no main packages to build"));
         }
-        (None, name) => Vec::from_iter(name.map(|name| (mains[0], name.into()))),
+        (Some(dir), ..) if names_directory(dir) => in_directory(&graph, &mains, Path::new(dir)),
+        (Some(_), [], _) => return Err(Failure::new("no packages to build")),
+        (Some(_), [_], []) if driver.flags.get("buildmode") == Some("exe") => {
+            return Err(Failure::new("-buildmode=exe requires exactly one main package"));
+        }
+        (Some(file), [root], _) => root.package.iter().map(|&package| (package, file.into())).collect(),
+        (Some(file), ..) => {
+            return Err(Failure::new(format!("go: cannot write multiple packages to non-directory {file}")));
+        }
+        (None, [_], [_]) => in_directory(&graph, &mains, Path::new("")),
+        (None, ..) => Vec::new(),
     };
     compile(&driver, graph, &outputs)
+}
+
+/// Whether the value of `-o` means a directory to write into.
+pub fn names_directory(output: &str) -> bool {
+    output.ends_with('/') || Path::new(output).is_dir()
 }
 
 pub fn install(invocation: &Invocation<'_>) -> Result {
@@ -97,25 +97,50 @@ pub fn executable_name(package: &Package) -> &'static str {
     elements.next().filter(|_| is_major_version(last)).unwrap_or(last)
 }
 
-/// Checks everything, and links those of `outputs` that have no errors.
+/// Checks everything, and writes those of `outputs` that have no errors.
 fn compile(driver: &Driver, mut graph: Graph, outputs: &[(PackageIndex, PathBuf)]) -> Result {
-    outputs.iter().try_for_each(|(_, output)| check_overwrite(output, driver.flags.text("o").is_some()))?;
+    // Nothing is put there, but scripts read its name.
+    if driver.flags.is_set("work") || driver.flags.is_set("x") {
+        process::work_directory(&driver.toolchain, &driver.flags)?;
+    }
     driver.cover(&mut graph)?;
     let build = driver.check(graph)?;
     let mut outcome = build.report();
-    for (main, output) in outputs.iter().filter(|&&(main, _)| build.is_valid(main)) {
-        if let Err(failure) = write_executable(&build, *main, output) {
-            driver.print_errors(build.graph[*main].import_path.as_str(), &format!("{}\n", failure.message));
+    for (package, output) in outputs.iter().filter(|&&(package, _)| build.is_valid(package)) {
+        if let Err(failure) = write(&build, *package, output) {
+            driver
+                .print_errors(build.graph[*package].import_path.as_str(), &format!("{}\n", failure.message));
             outcome = Err(Failure::reported());
         }
     }
     build.finish().and(outcome)
 }
 
-fn write_executable(build: &Build<'_>, main: PackageIndex, output: &Path) -> Result {
+fn write(build: &Build<'_>, package: PackageIndex, output: &Path) -> Result {
+    let flags = &build.driver.flags;
+    check_overwrite(output, flags.text("o").is_some())?;
+    match &build.graph[package] {
+        main if main.is_main() => build.link(package, &build.link_options(package)?, output),
+        _ if flags.is_set("n") => Ok(()),
+        library => write_archive(library, output).map_err(|error| Failure::io("write", output, &error)),
+    }
+}
+
+/// Gust's compiled form of a library is its checked source, so that is what the archive holds.
+fn write_archive(package: &Package, output: &Path) -> std::io::Result<()> {
     let dir = output.parent().unwrap_or(output);
-    std::fs::create_dir_all(dir).map_err(|error| Failure::io("mkdir", dir, &error))?;
-    build.link(main, &build.link_options(main)?, output)
+    std::fs::create_dir_all(dir)?;
+    let file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
+    let mut archive = ar::Builder::new(file);
+    for source in
+        package.go_files.iter().chain(&package.cgo_files).chain(&package.asm_files).map(|file| file.source())
+    {
+        let name = source.path.as_str().rsplit('/').next().unwrap_or_default();
+        let mut header = ar::Header::new(name.into(), source.text.len() as u64);
+        header.set_mode(0o644);
+        archive.append(&header, &*source.text)?;
+    }
+    archive.into_inner()?.persist(output).map(drop).map_err(Into::into)
 }
 
 /// Refuses to replace a directory, or a file that is no build product. With `-o`, only source is kept safe.

@@ -1,7 +1,5 @@
 //! `gust clean`. The cache flags act on Gust's cache; the rest is left to `go clean`.
 
-use std::time::SystemTime;
-
 use gust_cache::Store;
 
 use super::{Invocation, pass_to_go};
@@ -37,7 +35,7 @@ pub fn clean(invocation: &Invocation<'_>) -> Result {
 
 fn clean_store(store: &Store, flags: &Flags) -> std::io::Result<()> {
     if flags.is_set("testcache") {
-        store.put(super::test::result_generation_key(), format!("{:?}", SystemTime::now()).as_bytes());
+        super::test::forget_results(store);
     }
     let corpora = store.dir().join("fuzz");
     if flags.is_set("fuzzcache") && corpora.exists() {

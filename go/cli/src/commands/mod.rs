@@ -136,7 +136,9 @@ fn change_directory(arguments: &[OsString]) -> Result<Vec<OsString>> {
         (Some(attached), _) if attached.starts_with('=') => (attached[1..].into(), 1),
         _ => return Ok(arguments),
     };
-    std::env::set_current_dir(&dir).map_err(|error| Failure::io("chdir", &dir, &error))?;
+    std::env::set_current_dir(&dir).map_err(|error| {
+        Failure::new(format!("go: chdir {}: {}", dir.display(), gust_load::describe_io_error(&error)))
+    })?;
     arguments.drain(at..at + len);
     Ok(arguments)
 }

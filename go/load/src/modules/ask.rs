@@ -7,6 +7,7 @@ use std::sync::Arc;
 use gust_base::HashMap;
 use serde::Deserialize;
 
+use super::{ModFile, looks_standard};
 use crate::{Config, Error, Module, ModuleMode, Toolchain};
 
 /// Where `go` found each package outside the standard library, or why it did not.
@@ -141,8 +142,14 @@ pub(super) fn list_at_version(
     for argument in arguments {
         match argument.split_once('@') {
             Some((path, _)) if crate::patterns::is_directory(path) => {
+                let kind = if path.starts_with('/') { "an absolute" } else { "a relative" };
                 return Err(Error::go(format!(
-                    "{argument}: argument must be a package path, not a relative or absolute path"
+                    "{argument}: argument must be a package path, not {kind} path"
+                )));
+            }
+            Some((path, _)) if looks_standard(path) && toolchain.source_root().join(path).is_dir() => {
+                return Err(Error::go(format!(
+                    "{argument}: argument must not be a package in the standard library"
                 )));
             }
             Some((path, given)) if given == version => patterns.push(path.to_owned()),
@@ -171,5 +178,26 @@ pub(super) fn list_at_version(
     if !output.status.success() {
         return Err(Error(String::from_utf8_lossy(&output.stderr).trim_end().into()));
     }
-    Ok((parse(&config, &list(toolchain, &config, None, &patterns)?)?, patterns))
+    let answer = parse(&config, &list(toolchain, &config, None, &patterns)?)?;
+    if let Some(Ok((_, module))) = answer.roots.first().and_then(|root| answer.packages.get(root)) {
+        check_self_contained(&arguments[0], module)?;
+    }
+    Ok((answer, patterns))
+}
+
+/// Refuses a module that would be built with other dependencies than its authors build it with.
+fn check_self_contained(argument: &str, module: &Module) -> Result<(), Error> {
+    let file = ModFile::parse(&std::fs::read_to_string(module.dir.join("go.mod")).unwrap_or_default());
+    let verb = match (file.replaces.is_empty(), file.excludes.is_empty()) {
+        (true, true) => return Ok(()),
+        (false, _) => "replace",
+        (true, false) => "exclude",
+    };
+    Err(Error::go(format!(
+        "{argument} (in {}@{}):\n\
+         \tThe go.mod file for the module providing named packages contains one or\n\
+         \tmore {verb} directives. It must not contain directives that would cause\n\
+         \tit to be interpreted differently than if it were the main module.",
+        module.path, module.version
+    )))
 }

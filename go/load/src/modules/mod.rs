@@ -78,7 +78,13 @@ impl Workspace {
             let (answer, patterns) = ask::list_at_version(toolchain, config, patterns)?;
             return Ok((Self { dependencies: Dependencies::Answered(answer), ..workspace }, patterns));
         }
-        let patterns = if patterns.is_empty() { vec![".".into()] } else { patterns.to_vec() };
+        let or_here = |pattern: &String| if pattern.is_empty() { ".".into() } else { pattern.clone() };
+        let patterns =
+            if patterns.is_empty() { vec![".".into()] } else { patterns.iter().map(or_here).collect() };
+        if let Some(path) = config.modfile.as_ref().filter(|path| path.extension() != Some("mod".as_ref())) {
+            let path = crate::short_path(path, &config.dir);
+            return Err(Error::go(format!("-modfile={path}: file does not have .mod extension")));
+        }
         workspace.read_main_modules(toolchain, config, files)?;
         if workspace.is_unusual(toolchain, config) {
             workspace.ask_go(toolchain, config, files, &patterns)?;
@@ -199,6 +205,18 @@ impl Workspace {
         ModuleDefaults {
             go_minor_version: file.map(|file| file.go.as_deref().and_then(go_minor).unwrap_or(16)),
             godebugs: file.map(|file| file.godebugs.clone()).unwrap_or_default(),
+        }
+    }
+
+    pub fn has_go_work(&self) -> bool {
+        self.go_work.is_some()
+    }
+
+    /// What `go` calls the modules that packages can come from.
+    pub fn scope(&self) -> &'static str {
+        match self.go_work {
+            Some(_) => "modules listed in go.work or their selected dependencies",
+            None => "main module or its selected dependencies",
         }
     }
 

@@ -30,6 +30,13 @@ pub enum Sink {
 }
 
 impl Sink {
+    /// Prints the event that starts a package.
+    pub fn json(package: &str) -> Self {
+        let mut sink = Self::Json(Events::new(package).into());
+        sink.write("");
+        sink
+    }
+
     pub fn write(&mut self, text: impl AsRef<[u8]>) {
         match self {
             Self::Held(held) => held.extend(text.as_ref()),
