@@ -2,15 +2,15 @@
 //!
 //! `GUST_PROGRAM=name` runs one of them.
 
+mod common;
+
 use std::path::Path;
-use std::process::Command;
 
 /// What the program printed on standard output and standard error together.
 fn output_of(dir: &Path) -> String {
     let mut log = tempfile::tempfile().unwrap();
-    let mut gust = Command::new(env!("CARGO_BIN_EXE_gust"));
-    gust.args(["run", "-buildvcs=false", "-exec", "timeout 60"]).current_dir(dir).env("GOWORK", "off");
-    gust.env("GUSTCACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    let mut gust = common::command("gust");
+    gust.args(["run", "-exec", "timeout 60"]).current_dir(dir).env("GOWORK", "off");
     gust.arg(if dir.join("go.mod").exists() { "." } else { "main.go" });
     gust.stdout(log.try_clone().unwrap()).stderr(log.try_clone().unwrap()).status().unwrap();
     std::io::Seek::rewind(&mut log).unwrap();

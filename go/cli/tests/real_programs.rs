@@ -1,5 +1,7 @@
 //! Programs of real size, and the runtime's own checks of stack maps and barriers. Go is the oracle.
 
+mod common;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,8 +10,7 @@ fn repository(path: &str) -> PathBuf {
 }
 
 fn gust() -> Command {
-    let mut gust = Command::new(env!("CARGO_BIN_EXE_gust"));
-    gust.env("GUSTCACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    let mut gust = common::command("gust");
     gust.env("GOWORK", "off").env("CGO_ENABLED", "0");
     gust
 }

@@ -1,5 +1,7 @@
 //! The cache never changes an executable: every build is compared with one that has no cache.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod project;
 
 use std::fs;

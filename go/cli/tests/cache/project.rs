@@ -63,12 +63,12 @@ impl Project {
 
     /// The command that builds the program as `output`.
     pub fn build(&self, cache: &Path, output: &str) -> Command {
-        let mut gust = Command::new(env!("CARGO_BIN_EXE_gust"));
+        let mut gust = crate::common::command("gust");
         gust.current_dir(self.path("src"))
             .env("GUSTCACHE", cache)
             .env("GOWORK", "off")
             .stderr(Stdio::piped());
-        gust.args(["build", "-buildvcs=false", "-o"]).arg(self.path(output));
+        gust.args(["build", "-o"]).arg(self.path(output));
         gust.arg(format!("-ldflags=-X main.linked={}", self.knobs["linked string"]));
         gust.args(
             [self.when("tag", "-tags=one"), self.when("flag", "-gcflags=m/mid=-l")]

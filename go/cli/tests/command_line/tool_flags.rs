@@ -1,0 +1,60 @@
+//! `-gcflags`, `-asmflags`, `-ldflags` and `GOEXPERIMENT`.
+
+use crate::project::Project;
+
+#[test]
+fn decisions_are_explained_even_when_the_code_is_cached() {
+    let project = Project::new(
+        "\n-- m.go --\npackage m\nfunc id(p *int) *int { return p }\nfunc New() *int { x := 1; return id(&x) }",
+    );
+    let remarks = "# m\n./m.go:3: inlining call to m.id\n./m.go:3: moved to heap: x\n";
+    project.expect("gust build -gcflags=-m && gust build -gcflags=-m", &remarks.repeat(2), 0);
+    project.expect("gust build -gcflags=-S 2>&1 | grep -c -e 'm.id size=' -e '(m.go:2).ret$'", "2\n", 0);
+}
+
+const PATHS: &str = r#"
+-- cmd/main.go --
+package main
+import "runtime"
+func sum() int
+func main() { _, file, _, _ := runtime.Caller(0); println(file, sum()) }
+-- cmd/sum.s --
+#include "term.h"
+TEXT ·sum(SB), 4, $0-8
+	MOVQ $(GIVEN+TERM), ret+0(FP)
+	RET
+-- headers/term.h --
+#define TERM 2"#;
+
+#[test]
+fn paths_are_rewritten_and_the_assembler_takes_macros_and_directories() {
+    let project = Project::new(PATHS);
+    let run = |rules: &str, given: u32| {
+        format!(
+            r#"gust run -gcflags="-l=4 '-trimpath={rules}'" -asmflags='-D GIVEN={given} -I ../headers' ./cmd"#
+        )
+    };
+    project.expect(&run("/absent;$PWD", 40), "cmd/main.go 42\n", 0);
+    project.expect(&run("$PWD/cm;$PWD/cmd=>/new", 5), "/new/main.go 7\n", 0);
+    project.write("headers/term.h", "#define TERM 3\n");
+    project.expect(&run("$PWD/cm;$PWD/cmd=>/new", 5), "/new/main.go 8\n", 0);
+}
+
+const VERSION: &str =
+    "\n-- main.go --\npackage main\nimport \"runtime\"\nfunc main() { println(runtime.Version()) }";
+
+#[test]
+fn the_version_names_the_experiments() {
+    Project::new(VERSION).expect("GOEXPERIMENT=arenas gust run . 2>&1 | cut -d - -f 2", "X:arenas\n", 0);
+}
+
+#[test]
+fn build_ids_are_those_that_were_asked_for() {
+    let project = Project::new(VERSION);
+    project.expect(
+        "gust build -ldflags='-B 0x12ab -buildid=mine' && readelf -n m | grep -o 'Build ID: .*' && readelf -p .note.go.buildid m | grep -c mine",
+        "Build ID: 12ab\n1\n",
+        0,
+    );
+    project.expect_failure("gust build -ldflags='-B 12'", "-B needs 0x", 1);
+}
