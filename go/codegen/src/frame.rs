@@ -3,6 +3,7 @@
 //! From the top down: slots with pointers, spill slots, slots without pointers, and the area for
 //! outgoing arguments. The collector's bitmaps run up to the top, so this keeps them short.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt;
@@ -146,14 +147,15 @@ impl Frame {
     fn find_zeroed(&mut self, func: &Func, uses: &[SlotUse]) {
         self.zeroed.clear();
         // The entry block writes the pinned slots, which is soon enough unless something in it can look at them.
-        let is_watched = || {
+        let is_watched = LazyCell::new(|| {
             let entry = &func[Block::ENTRY].insts;
             func[func.terminator(Block::ENTRY)].op != Op::Recoverable
                 || entry.iter().any(|&value| func[value].op.is(OpFlags::PANICS))
-        };
+        });
         for (index, slot) in func.slots.iter().enumerate() {
-            let is_early =
-                uses[index].is_live_on_entry || slot.flags.contains(SlotFlags::PINNED) && is_watched();
+            let is_early = uses[index].is_live_on_entry
+                || slot.flags.contains(SlotFlags::ZEROED)
+                || slot.flags.contains(SlotFlags::PINNED) && *is_watched;
             let bytes = if slot.flags.contains(SlotFlags::DEFER_BITS) {
                 WORD
             } else {

@@ -17,6 +17,8 @@ use crate::{Code, Frame, Place, Span};
 enum Piece {
     Words(i32, u64),
     Slot(SlotId),
+    /// All the pinned slots.
+    Pinned,
 }
 
 /// The distinct sets of live pointers in a function. The first describes the entry.
@@ -65,14 +67,17 @@ impl StackMaps {
             while let Some(&(_, slot)) = live_slots.next_if(|live| live.0 as usize == call) {
                 self.pieces.push(Piece::Slot(slot));
             }
-            self.pieces.extend_from_slice(&self.pinned);
-            code.insts[position as usize].stack_map = self.intern();
+            code.insts[position as usize].stack_map = self.intern_with_pinned();
         }
     }
 
     /// The map for a call that panics: only what deferred functions and recovery can see is live.
     pub fn for_panics(&mut self) -> u32 {
-        self.pieces.extend_from_slice(&self.pinned);
+        self.intern_with_pinned()
+    }
+
+    fn intern_with_pinned(&mut self) -> u32 {
+        self.pieces.extend((!self.pinned.is_empty()).then_some(Piece::Pinned));
         self.intern()
     }
 
@@ -94,40 +99,60 @@ impl StackMaps {
     /// Writes the bitmaps of the arguments and of the locals.
     pub(crate) fn encode(&self, func: &Func, frame: &Frame, info: &mut FuncInfo) {
         let (mut lowest, mut highest) = (0, 0);
-        for &piece in &self.pieces {
+        for &piece in self.pieces.iter().chain(&self.pinned) {
             let (offset, bytes) = match piece {
                 Piece::Words(offset, bits) => {
                     let (first, last) = (bits.trailing_zeros(), bits.ilog2());
                     (offset + (first * WORD) as i32, ((last - first + 1) * WORD) as i32)
                 }
                 Piece::Slot(slot) => (frame.slot_offset(slot), func[slot].ty.pointer_bytes() as i32),
+                Piece::Pinned => continue,
             };
             (lowest, highest) = (lowest.min(offset), highest.max(offset + bytes));
         }
-        let mut arguments = Bitmaps::new(self.maps.len(), highest as u32 / WORD);
-        let mut locals = Bitmaps::new(self.maps.len(), lowest.unsigned_abs() / WORD);
-        for (map, pieces) in self.maps.iter().enumerate() {
-            let mut mark = |offset: i32| match offset {
+        let bitmaps = |count| [highest, lowest].map(|bound| Bitmaps::new(count, bound.unsigned_abs() / WORD));
+        let mark_piece = |[arguments, locals]: &mut [Bitmaps; 2], map: usize, piece: Piece| {
+            piece.for_each_pointer(func, frame, |offset| match offset {
                 0.. => arguments.set(map, offset),
                 _ => locals.set(map, offset - lowest),
-            };
+            });
+        };
+        let (mut all, mut pinned) = (bitmaps(self.maps.len()), None);
+        for (map, pieces) in self.maps.iter().enumerate() {
             for &piece in &self.pieces[pieces.range()] {
-                match piece {
-                    Piece::Words(offset, mut bits) => {
-                        while bits != 0 {
-                            mark(offset + (bits.trailing_zeros() * WORD) as i32);
-                            bits &= bits - 1;
-                        }
-                    }
-                    Piece::Slot(slot) => {
-                        let base = frame.slot_offset(slot);
-                        func[slot].ty.for_each_pointer(0, &mut |offset| mark(base + offset as i32));
-                    }
+                if piece != Piece::Pinned {
+                    mark_piece(&mut all, map, piece);
+                    continue;
                 }
+                let pinned = pinned.get_or_insert_with(|| {
+                    let mut only = bitmaps(1);
+                    self.pinned.iter().for_each(|&slot| mark_piece(&mut only, 0, slot));
+                    only
+                });
+                all.iter_mut().zip(&*pinned).for_each(|(all, pinned)| all.include(map, pinned));
             }
         }
-        info.funcdata[funcdata::ARGUMENT_MAPS] = gust_object::keep(arguments.bytes);
-        info.funcdata[funcdata::LOCAL_MAPS] = gust_object::keep(locals.bytes);
+        let [arguments, locals] = all.map(|bitmaps| gust_object::keep(bitmaps.bytes));
+        (info.funcdata[funcdata::ARGUMENT_MAPS], info.funcdata[funcdata::LOCAL_MAPS]) = (arguments, locals);
+    }
+}
+
+impl Piece {
+    #[inline]
+    fn for_each_pointer(self, func: &Func, frame: &Frame, mut visit: impl FnMut(i32)) {
+        match self {
+            Self::Words(offset, mut bits) => {
+                while bits != 0 {
+                    visit(offset + (bits.trailing_zeros() * WORD) as i32);
+                    bits &= bits - 1;
+                }
+            }
+            Self::Slot(slot) => {
+                let base = frame.slot_offset(slot);
+                func[slot].ty.for_each_pointer(0, &mut |offset| visit(base + offset as i32));
+            }
+            Self::Pinned => unreachable!("the pinned slots are marked one by one"),
+        }
     }
 }
 
@@ -152,6 +177,12 @@ impl Bitmaps {
     fn set(&mut self, map: usize, offset: i32) {
         let word = offset as usize / WORD as usize;
         self.bytes[Self::HEADER + map * self.stride + word / 8] |= 1 << (word % 8);
+    }
+
+    /// Adds to one bitmap the first of `other`.
+    fn include(&mut self, map: usize, other: &Self) {
+        let own = &mut self.bytes[Self::HEADER + map * self.stride..][..self.stride];
+        own.iter_mut().zip(&other.bytes[Self::HEADER..]).for_each(|(byte, added)| *byte |= added);
     }
 }
 

@@ -12,6 +12,7 @@ pub mod escape;
 pub mod expand;
 mod flow;
 pub mod inline;
+mod park;
 mod passes;
 mod prove;
 mod prune;

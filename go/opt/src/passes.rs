@@ -5,6 +5,7 @@ use gust_ssa::{Dominators, Func, FuncFlags, Level, Op};
 use crate::barriers::insert_barriers;
 use crate::combine::combine_accesses;
 use crate::dead_stores::remove_dead_stores;
+use crate::park::{park_slots, park_values};
 use crate::prove::{Proved, prove};
 use crate::prune::{Contents, prune};
 use crate::simplify::{self, Stage};
@@ -38,12 +39,14 @@ pub fn optimize_low(func: &mut Func, options: &Options) {
     let mut passes = Passes { func, options, tree, privacy, contents: Contents::NONE, has_garbage: true };
     // Small frames and the absence of barriers are a matter of correctness for such code.
     let must_optimize = passes.func.flags.intersects(FuncFlags::RUNTIME | FuncFlags::NOSPLIT);
+    passes.run_local("park", park_slots);
     if must_optimize || !passes.func.flags.contains(FuncFlags::NO_OPTIMIZE) {
         passes.promote_and_simplify();
         passes.refine();
     } else {
         passes.prune();
     }
+    passes.run_local("park", park_values);
     slots::drop_unused(passes.func);
     insert_barriers(passes.func);
     passes.trace("barriers");

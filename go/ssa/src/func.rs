@@ -125,6 +125,8 @@ bitflags::bitflags! {
         const PINNED = 1;
         const DEFER_BITS = 1 << 1;
         const DEFER_SLOTS = 1 << 2;
+        /// Pinned, but not written in the entry block: the prologue clears its pointers.
+        const ZEROED = 1 << 3;
     }
 }
 

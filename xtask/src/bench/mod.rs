@@ -4,6 +4,7 @@ mod builds;
 mod code;
 mod contender;
 pub mod scale;
+mod shapes;
 
 use std::path::PathBuf;
 

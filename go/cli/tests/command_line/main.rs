@@ -4,6 +4,7 @@ mod building;
 #[path = "../common/mod.rs"]
 mod common;
 mod foreign;
+mod generated;
 mod project;
 mod terminal;
 mod testing;

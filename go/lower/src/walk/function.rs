@@ -10,6 +10,7 @@ use gust_types::{Body, LocalId, ObjId, PkgId, Subst, TypeList};
 use super::defer::Defers;
 use super::jumps::{Exit, Frame};
 use super::lines::recorded_path;
+use super::region::Region;
 use super::{Walker, package_of};
 use crate::Env;
 use crate::emit::{Emitter, Place, Values};
@@ -115,7 +116,7 @@ pub(crate) fn declared_function(
         Some(_) => Name::new(&format!("{}.{}", package_prefix(package), obj.name())),
         None => code.func.name,
     };
-    let mut walker = Walker::new(code, root, body, Subst::new(obj.type_params(), args));
+    let mut walker = Walker::new(code, root, body, Region::whole(body), Subst::new(obj.type_params(), args));
     walker.find_private_slices(body.node());
     walker.function_body(body.node(), own_name, false);
     if is_free_to_inline(obj, package) {
@@ -140,7 +141,7 @@ pub(crate) fn outer_literal(env: &dyn Env, root: Sym, body: &'static Body, node:
     let name = link_name(root);
     let mut code = start_function(env, package_of(body), name, body.file().pos(node));
     code.func.flags |= FuncFlags::LITERAL;
-    let mut walker = Walker::new(code, root, body, Subst::EMPTY);
+    let mut walker = Walker::new(code, root, body, Region::literal(body, node), Subst::EMPTY);
     walker.find_private_slices(node);
     walker.function_body(node, name, true);
     walker.finish()

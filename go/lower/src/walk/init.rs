@@ -7,8 +7,8 @@ use gust_ssa::{Func, Ty};
 use gust_symbols::{link_name, variable};
 use gust_types::{PkgId, Subst};
 
-use super::Walker;
 use super::function::start_function;
+use super::{Region, Walker};
 use crate::Env;
 
 /// Lowers a part of the plan of `package`.
@@ -21,7 +21,7 @@ pub(crate) fn package_part(env: &dyn Env, root: Sym, package: PkgId, part: u32) 
         let body = group[0].expression().0;
         let path = env.recorded_path(package, body.file().id.source().path);
         code.line.site = code.func.site(path);
-        let mut walker = Walker::new(code, root, body, Subst::EMPTY);
+        let mut walker = Walker::new(code, root, body, Region::whole(body), Subst::EMPTY);
         group.iter().for_each(|&step| walker.initialize(step));
         code = walker.code;
     }

@@ -2,7 +2,7 @@
 
 use gust_base::HashMap;
 use gust_ssa::{Block, Ty, Value};
-use gust_syntax::{BranchKind, Node, NodeId};
+use gust_syntax::{BranchKind, Node, NodeId, NodeRange};
 use gust_types::{Body, Meaning};
 
 use super::Walker;
@@ -57,9 +57,9 @@ pub(super) struct Gotos {
 }
 
 impl Gotos {
-    pub fn of(body: &Body) -> Self {
+    pub fn of(body: &Body, nodes: NodeRange) -> Self {
         let (file, mut gotos) = (body.file(), Self { labels: HashMap::default(), saw_defer: false });
-        for node in body.nodes().ids() {
+        for node in nodes.ids() {
             match file[node] {
                 Node::Defer(_) => gotos.saw_defer = true,
                 Node::Branch { kind: BranchKind::Goto, .. } => {

@@ -21,6 +21,7 @@ mod place;
 mod private_slices;
 mod range;
 mod range_func;
+mod region;
 mod select;
 mod stmt;
 mod switch;
@@ -28,7 +29,7 @@ mod variables;
 
 use gust_object::Sym;
 use gust_ssa::{Func, Value};
-use gust_syntax::{File, List, NodeId, NodeRange};
+use gust_syntax::{File, List, NodeId};
 use gust_types::{Body, Constant, PkgId, Subst, TypeId};
 
 pub(crate) use function::{declared_function, outer_literal};
@@ -39,7 +40,8 @@ use function::FunctionState;
 use jumps::{Frame, Gotos};
 use lines::Lines;
 use private_slices::PrivateSlices;
-use variables::Variable;
+use region::Region;
+use variables::Variables;
 
 /// Lowers one declaration.
 struct Walker<'a> {
@@ -52,15 +54,14 @@ struct Walker<'a> {
     frame: Frame,
     body: &'static Body,
     file: &'static File,
-    nodes: NodeRange,
+    region: Region,
     package: PkgId,
     subst: Subst,
     /// What the closures are produced together with.
     root: Sym,
     closure_count: u32,
     closures: Vec<(Sym, Func)>,
-    /// The locals of `body`, and then the variables that lowering adds.
-    variables: Vec<Variable>,
+    variables: Variables,
     /// For each node, its value if that was computed ahead of its use; see [`order`].
     ready: Vec<Option<Value>>,
     private_slices: PrivateSlices,
@@ -75,7 +76,7 @@ impl<'a> AsMut<Emitter<'a>> for Walker<'a> {
 }
 
 impl<'a> Walker<'a> {
-    fn new(code: Emitter<'a>, root: Sym, body: &'static Body, subst: Subst) -> Self {
+    fn new(code: Emitter<'a>, root: Sym, body: &'static Body, region: Region, subst: Subst) -> Self {
         Self {
             function: FunctionState::default(),
             frame: Frame::default(),
@@ -83,15 +84,15 @@ impl<'a> Walker<'a> {
             suspended: Vec::new(),
             body,
             file: body.file(),
-            nodes: body.nodes(),
             package: package_of(body),
             subst,
             root,
             closure_count: 0,
             closures: Vec::new(),
-            variables: vec![Variable::default(); body.locals().len()],
-            ready: vec![None; body.nodes().len()],
-            gotos: Gotos::of(body),
+            variables: Variables::new(region.locals.clone(), body.locals().len()),
+            ready: vec![None; region.nodes.len()],
+            gotos: Gotos::of(body, region.nodes),
+            region,
             lines: Lines::of(body.file()),
             private_slices: PrivateSlices::default(),
         }

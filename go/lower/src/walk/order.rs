@@ -81,18 +81,18 @@ impl Walker<'_> {
 
     #[inline]
     pub(super) fn is_ready(&self, node: NodeId) -> bool {
-        self.ready[self.nodes.slot(node)].is_some()
+        self.ready[self.region.nodes.slot(node)].is_some()
     }
 
     /// Computes the value of `node` now, for a later [`Self::expr`].
     pub(super) fn settle(&mut self, node: NodeId) {
         let value = self.expr(node);
-        self.ready[self.nodes.slot(node)] = Some(value);
+        self.ready[self.region.nodes.slot(node)] = Some(value);
     }
 
     #[inline]
     pub(super) fn take_ready(&mut self, node: NodeId) -> Option<Value> {
-        self.ready[self.nodes.slot(node)].take()
+        self.ready[self.region.nodes.slot(node)].take()
     }
 
     /// Whether an expression calls or receives.

@@ -90,7 +90,7 @@ impl Walker<'_> {
         let Some((steps, pointer)) = last_embedded_pointer(ty, path) else { return false };
         let place = self.place(x);
         let (place, _) = self.code.follow(place, ty, &path[..steps]);
-        self.ready[self.nodes.slot(sel)] = Some(self.code.read(place, layout(pointer)));
+        self.ready[self.region.nodes.slot(sel)] = Some(self.code.read(place, layout(pointer)));
         true
     }
 

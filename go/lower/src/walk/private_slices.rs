@@ -10,7 +10,7 @@
 
 use gust_base::HashMap;
 use gust_ssa::Ty;
-use gust_syntax::{List, Node, NodeId, NodeRange, UnaryOp};
+use gust_syntax::{List, Node, NodeId, UnaryOp};
 use gust_types::{Builtin, LocalId, Meaning, SelectionKind, TypeKind};
 use smallvec::SmallVec;
 
@@ -78,10 +78,9 @@ impl Uses {
 
 impl Scan<'_, '_> {
     fn run(&mut self, function: NodeId) {
-        let (file, body) = (self.walker.file, self.walker.body);
+        let file = self.walker.file;
         self.enclosing.push(Enclosing { start: 0, function, depth: 0, ranged: None });
-        let nodes = NodeRange { end: function.index() as u32, ..body.nodes() }.ids().rev();
-        for node in nodes.take_while(|&node| file.offset(node) >= file.offset(function)) {
+        for node in self.walker.region.nodes.ids().rev() {
             while self.innermost().start > file.offset(node) {
                 self.enclosing.pop();
             }
@@ -217,13 +216,13 @@ impl Scan<'_, '_> {
 
     /// Parameters and results are declared by the signature, where they share nothing.
     fn allow_signatures(&mut self) {
-        let body = self.walker.body;
-        let signatures =
-            body.functions().iter().filter_map(|function| match self.walker.file[function.node] {
+        let signatures = self.walker.region.functions.iter().filter_map(|function| {
+            match self.walker.file[function.node] {
                 Node::Func { recv, ty, .. } => Some((recv, ty)),
                 Node::FuncLit { ty, .. } => Some((None, ty)),
                 _ => None,
-            });
+            }
+        });
         for (receiver, ty) in signatures {
             let file = self.walker.file;
             let Node::FuncType { params, results, .. } = file[ty] else { continue };
@@ -239,11 +238,9 @@ impl Walker<'_> {
     /// Call it once, before lowering the outermost `function`.
     pub(super) fn find_private_slices(&mut self, function: NodeId) {
         let is_candidate = |&local: &LocalId| {
-            let info = self.body.local(local);
-            let is_inside = info.owner <= function && info.pos.offset >= self.file.offset(function);
-            is_inside && info.reassigned && !self.is_shared(local) && self.small_element(local).is_some()
+            self.body.local(local).reassigned && !self.is_shared(local) && self.small_element(local).is_some()
         };
-        let locals = (0..self.body.locals().len()).filter(|_| self.grows_in_frame()).map(LocalId::new);
+        let locals = self.region.locals.clone().filter(|_| self.grows_in_frame()).map(LocalId::new);
         let uses: HashMap<_, _> = locals.filter(is_candidate).map(|local| (local, Uses::default())).collect();
         if uses.is_empty() {
             return;
@@ -252,7 +249,7 @@ impl Walker<'_> {
         scan.run(function);
         scan.allow_signatures();
         // After a recovered panic, results are returned without any statement.
-        for result in self.body.functions().iter().filter(|_| scan.has_defer).flat_map(|owner| &owner.results)
+        for result in self.region.functions.iter().filter(|_| scan.has_defer).flat_map(|owner| &owner.results)
         {
             scan.uses.remove(result);
         }

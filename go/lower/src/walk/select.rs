@@ -1,7 +1,8 @@
 //! `select` statements.
 
 use gust_abi::limits::WORD;
-use gust_ssa::{Line, Ty, Value};
+use gust_object::Sym;
+use gust_ssa::{AllocFlags, Line, Ty, Value};
 use gust_syntax::{Node, NodeId};
 use gust_types::TypeId;
 
@@ -122,7 +123,7 @@ impl Walker<'_> {
         // Receives fill the table from its end, as Go's compiler has them.
         let ordered: Vec<_> = sends.iter().chain(receives.iter().rev()).collect();
         let (code, count) = (&mut self.code, cases.len() as u64);
-        let table = code.temporary(Ty::array(Ty::PTR, 2 * count));
+        let table = table_of(code, Ty::PTR, 2 * count);
         for (position, word) in ordered.iter().flat_map(|case| [case.channel, case.buffer]).enumerate() {
             code.write_at(table, position as u64 * WORD, word);
         }
@@ -130,7 +131,7 @@ impl Walker<'_> {
         let has_default = clauses.all.len() > cases.len();
         let args = [
             table,
-            code.temporary(Ty::array(Ty::I16, 2 * count)),
+            table_of(code, Ty::I16, 2 * count),
             lines,
             code.word(sends.len() as i64),
             code.word(receives.len() as i64),
@@ -145,9 +146,14 @@ impl Walker<'_> {
     }
 }
 
+/// An array for `selectgo`, which needs it in the frame whatever its size.
+fn table_of(code: &mut Emitter, element: Ty, length: u64) -> Value {
+    code.alloc(Ty::array(element, length), AllocFlags::empty(), Sym::NONE)
+}
+
 /// An array with an address of code at the line of each case, for the race detector's reports.
 fn record_lines(code: &mut Emitter, cases: &[&Case]) -> Value {
-    let (array, line) = (code.temporary(Ty::array(Ty::I64, cases.len() as u64)), code.line);
+    let (array, line) = (table_of(code, Ty::I64, cases.len() as u64), code.line);
     for (position, case) in cases.iter().enumerate() {
         code.line = case.line;
         let entry = code.offset(array, position as u64 * WORD);

@@ -3,6 +3,8 @@
 //! A variable that never changes is bound to its value. Any other is in memory, from which a later pass
 //! promotes it if it can.
 
+use std::ops::{Index, IndexMut, Range};
+
 use gust_object::Sym;
 use gust_ssa::{AllocFlags, NamedVariable, Op, Ty, Value};
 use gust_types::{LocalId, TypeId};
@@ -48,6 +50,50 @@ impl Default for Variable {
             is_appended_to: false,
             constant: None,
         }
+    }
+}
+
+/// The variables that a region declares, and then those that lowering adds.
+pub(super) struct Variables {
+    states: Vec<Variable>,
+    declared: Range<usize>,
+    /// The index of the first that is added.
+    first_hidden: usize,
+}
+
+impl Variables {
+    pub fn new(declared: Range<usize>, first_hidden: usize) -> Self {
+        Self { states: vec![Variable::default(); declared.len()], declared, first_hidden }
+    }
+
+    fn add_hidden(&mut self) -> LocalId {
+        self.states.push(Variable::default());
+        LocalId::new(self.first_hidden + self.states.len() - 1 - self.declared.len())
+    }
+
+    #[inline]
+    fn position(&self, local: LocalId) -> usize {
+        match local.index().checked_sub(self.first_hidden) {
+            Some(hidden) => self.declared.len() + hidden,
+            None => local.index() - self.declared.start,
+        }
+    }
+}
+
+impl Index<LocalId> for Variables {
+    type Output = Variable;
+
+    #[inline]
+    fn index(&self, local: LocalId) -> &Variable {
+        &self.states[self.position(local)]
+    }
+}
+
+impl IndexMut<LocalId> for Variables {
+    #[inline]
+    fn index_mut(&mut self, local: LocalId) -> &mut Variable {
+        let position = self.position(local);
+        &mut self.states[position]
     }
 }
 
@@ -97,7 +143,7 @@ impl Walker<'_> {
                 let text = || {
                     (ty == Ty::STRING).then(|| self.code.string_constant(value)).flatten().map(Known::Text)
                 };
-                self.variables[local.index()].constant =
+                self.variables[local].constant =
                     self.code.func.constant(value).map(Known::Bits).or_else(text);
             }
         }
@@ -105,7 +151,7 @@ impl Walker<'_> {
 
     /// Whether this is the first `append` to a slice that this function declared.
     pub(super) fn take_first_append(&mut self, local: LocalId) -> bool {
-        let variable = &mut self.variables[local.index()];
+        let variable = &mut self.variables[local];
         variable.depth == self.frame.depth && !std::mem::replace(&mut variable.is_appended_to, true)
     }
 
@@ -128,12 +174,12 @@ impl Walker<'_> {
     /// Declares a zeroed variable that closures share with the function, whatever assigns to it.
     pub(super) fn allocate_shared(&mut self, local: LocalId) -> Value {
         let address = self.allocate(local, false);
-        self.variables[local.index()].by_reference = true;
+        self.variables[local].by_reference = true;
         address
     }
 
     pub(super) fn bind(&mut self, local: LocalId, place: Place, layout: Ty, by_reference: bool) {
-        self.variables[local.index()] = Variable {
+        self.variables[local] = Variable {
             place: Some(place),
             layout,
             depth: self.frame.depth,
@@ -149,8 +195,7 @@ impl Walker<'_> {
 
     /// Adds a variable that the source does not have. Closures share it if it is in memory.
     pub(super) fn hidden_variable(&mut self, place: Place, layout: Ty) -> LocalId {
-        let local = LocalId::new(self.variables.len());
-        self.variables.push(Variable::default());
+        let local = self.variables.add_hidden();
         self.bind(local, place, layout, matches!(place, Place::Memory(_)));
         local
     }
@@ -158,7 +203,7 @@ impl Walker<'_> {
     /// Where a variable is. One of an enclosing function becomes a capture.
     #[inline]
     pub(super) fn variable(&mut self, local: LocalId) -> Place {
-        let variable = self.variables[local.index()];
+        let variable = self.variables[local];
         match variable.place {
             Some(place) if variable.depth == self.frame.depth => place,
             Some(_) => match variable.constant {
@@ -174,7 +219,7 @@ impl Walker<'_> {
     }
 
     fn capture(&mut self, local: LocalId) -> Place {
-        let outside = self.variables[local.index()];
+        let outside = self.variables[local];
         let capture = Capture { local, outside };
         let value = self.code.capture(self.frame.captures.len(), capture.layout());
         self.frame.captures.push(capture);
@@ -193,7 +238,7 @@ impl Walker<'_> {
     /// Back in the enclosing function, gives what a closure's record must hold.
     pub(super) fn captured_values(&mut self, captures: Vec<Capture>) -> Vec<Value> {
         let value = |Capture { local, outside }| {
-            self.variables[local.index()] = outside;
+            self.variables[local] = outside;
             match self.variable(local) {
                 Place::Memory(address) if outside.by_reference => address,
                 place => self.code.read(place, outside.layout),
@@ -204,7 +249,7 @@ impl Walker<'_> {
 
     pub(super) fn read_variable(&mut self, local: LocalId) -> Value {
         let place = self.variable(local);
-        self.code.read(place, self.variables[local.index()].layout)
+        self.code.read(place, self.variables[local].layout)
     }
 
     /// Assigns to a variable that is in memory.
