@@ -17,7 +17,7 @@ const ENTRY_WORDS: u64 = 6;
 pub struct EmbeddedFile {
     /// The path from the package's directory, with `/` between its elements.
     pub name: String,
-    pub contents: Vec<u8>,
+    pub contents: &'static [u8],
 }
 
 /// The `//go:embed` patterns of a package-level variable.
@@ -46,7 +46,7 @@ pub fn blobs(var: ObjId, mut files: Vec<EmbeddedFile>) -> Result<Vec<(Sym, Blob)
     Ok(image.into_blobs())
 }
 
-fn write_contents(image: &mut Image, string: Place, contents: Vec<u8>) {
+fn write_contents(image: &mut Image, string: Place, contents: &'static [u8]) {
     let len = contents.len() as u64;
     let data = image.add_bytes(contents);
     image.freeze(data);

@@ -1,5 +1,7 @@
 //! The contents of a variable at start-up, with the anonymous objects that it points at.
 
+use std::borrow::Cow;
+
 use gust_abi::limits::WORD;
 use gust_base::Name;
 use gust_object::{Blob, Need, Reloc, RelocKind, Section, Sym};
@@ -13,7 +15,7 @@ struct Piece {
     count: u64,
     is_read_only: bool,
     /// What lies past these is zero.
-    bytes: Vec<u8>,
+    bytes: Cow<'static, [u8]>,
     relocs: Vec<Reloc>,
 }
 
@@ -57,14 +59,20 @@ impl Image {
 
     /// Adds an object of `count` values.
     pub(crate) fn add(&mut self, elem: TypeId, count: u64) -> Place {
-        self.pieces.push(Piece { elem, count, is_read_only: false, bytes: Vec::new(), relocs: Vec::new() });
+        self.pieces.push(Piece {
+            elem,
+            count,
+            is_read_only: false,
+            bytes: Cow::default(),
+            relocs: Vec::new(),
+        });
         Place { piece: self.pieces.len() as u32 - 1, offset: 0 }
     }
 
     /// Adds an object that holds `bytes`.
-    pub(crate) fn add_bytes(&mut self, bytes: Vec<u8>) -> Place {
+    pub(crate) fn add_bytes(&mut self, bytes: &'static [u8]) -> Place {
         let place = self.add(TypeId::BYTE, bytes.len() as u64);
-        self.piece(place).bytes = bytes;
+        self.piece(place).bytes = bytes.into();
         place
     }
 
@@ -89,7 +97,7 @@ impl Image {
 
     #[inline]
     pub(crate) fn write(&mut self, place: Place, data: &[u8]) {
-        let bytes = &mut self.piece(place).bytes;
+        let bytes = self.piece(place).bytes.to_mut();
         let range = place.offset as usize..place.offset as usize + data.len();
         if bytes.len() < range.end {
             bytes.resize(range.end, 0);
@@ -165,7 +173,7 @@ impl Image {
         self.pieces.truncate(checkpoint.pieces);
         let piece = self.piece(checkpoint.place);
         piece.relocs.truncate(checkpoint.relocs);
-        let written = piece.bytes.iter_mut().skip(checkpoint.place.offset as usize);
+        let written = piece.bytes.to_mut().iter_mut().skip(checkpoint.place.offset as usize);
         written.take(size as usize).for_each(|byte| *byte = 0);
     }
 

@@ -156,10 +156,8 @@ impl Build {
         let matches = gust_meta::embed::patterns(var)
             .iter()
             .flat_map(|embed| self[index].source.embedded(embed.pattern));
-        let files = matches.map(|(name, file)| EmbeddedFile {
-            name: name.to_string(),
-            contents: file.source().text.to_vec(),
-        });
+        let files = matches
+            .map(|(name, file)| EmbeddedFile { name: name.to_string(), contents: &file.source().text });
         let pos = var.pos().expect("a variable is declared");
         gust_meta::embed::blobs(var, files.collect()).map_err(|message| Diagnostic::at(pos, message))
     }

@@ -336,7 +336,7 @@ impl Evaluator<'_> {
         }
         let bytes =
             operand.constant()?.as_bytes().filter(|_| to.elem().is_some_and(|elem| elem.size() == 1))?;
-        let elements = self.image.add_bytes(bytes.to_vec());
+        let elements = self.image.add_bytes(bytes);
         self.image.write_slice(place, elements, bytes.len() as u64);
         Some(())
     }
