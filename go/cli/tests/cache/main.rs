@@ -102,3 +102,31 @@ fn the_number_of_threads_does_not_change_the_executable() {
         assert!(fs::read(project.path(threads)).unwrap() == expected, "with {threads} threads");
     }
 }
+
+#[test]
+fn edits_show_in_files_that_had_settled() {
+    let mut project = Project::new();
+    let cache = project.path("cache");
+    // The loader relies on the stamps of files only when they are some seconds old.
+    let settle = || std::thread::sleep(Duration::from_millis(3200));
+    settle();
+    project.executable(&cache, "cached");
+    assert!(project.executable(&cache, "again") == project.uncached_executable());
+    // These keep each file's size and time of modification.
+    ["plain body", "header", "assembly"].into_iter().for_each(|knob| project.turn(knob));
+    settle();
+    assert!(project.executable(&cache, "cached") == project.uncached_executable());
+}
+
+#[test]
+fn writes_that_fail_midway_give_an_error_and_leave_a_sound_cache() {
+    let project = Project::new();
+    let cache = project.path("cache");
+    // A limit on the size of files fills the disk for one process alone.
+    let launcher = ["sh", "-c", "trap '' XFSZ; ulimit -f 64; exec \"$@\"", "sh"];
+    let outcome = project.launched_build(&launcher, &cache, "cached").output().unwrap();
+    let message = String::from_utf8_lossy(&outcome.stderr);
+    assert!(outcome.status.code() == Some(1) && message.contains("File too large"), "{message}");
+    assert!(!project.path("cached").exists() && !entries(&cache).is_empty());
+    assert!(project.executable(&cache, "cached") == project.uncached_executable());
+}

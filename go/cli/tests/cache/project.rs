@@ -63,7 +63,13 @@ impl Project {
 
     /// The command that builds the program as `output`.
     pub fn build(&self, cache: &Path, output: &str) -> Command {
-        let mut gust = crate::common::command("gust");
+        self.launched_build(&["env"], cache, output)
+    }
+
+    /// The same, as the arguments of `launcher`.
+    pub fn launched_build(&self, launcher: &[&str], cache: &Path, output: &str) -> Command {
+        let mut gust = crate::common::command(launcher[0]);
+        gust.args(&launcher[1..]).arg("gust");
         gust.current_dir(self.path("src"))
             .env("GUSTCACHE", cache)
             .env("GOWORK", "off")

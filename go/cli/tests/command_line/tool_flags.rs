@@ -58,3 +58,11 @@ fn build_ids_are_those_that_were_asked_for() {
     );
     project.expect_failure("gust build -ldflags='-B 12'", "-B needs 0x", 1);
 }
+
+#[test]
+fn the_rules_of_the_runtime_apply_on_request() {
+    let project = Project::new(
+        "\n-- m.go --\npackage m\nvar kept *int\n//go:nowritebarrier\nfunc Keep(p *int) {\nkept = p\n}",
+    );
+    project.expect_failure("gust build -gcflags=-+", "m.go:5: write barrier prohibited", 1);
+}
