@@ -3,13 +3,13 @@
 //! A package's declarations wait for those of its imports. Its bodies wait for nothing else, so the
 //! chain of imports holds up little of the work.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 use gust_base::Diagnostic;
 use gust_load::PackageIndex;
 use gust_syntax::{Extent, File};
-use gust_types::{PackageSource, PkgId};
+use gust_types::{PackageSource, PkgId, TrustedFiles};
 use rayon::prelude::*;
 
 use crate::compile::guarded;
@@ -94,15 +94,18 @@ impl Build {
     }
 
     /// Tells the type checker of a package that is known to be valid.
-    fn open(&'static self, index: PackageIndex) {
-        let package = &self[index];
-        let parse = move || {
-            let parse_file =
-                |&file| self.parse_file(index, file, Extent::Declarations).expect("the package is valid");
-            let files = self.go_files(index).expect("the package is valid");
-            self.timings.measure(Phase::Parse, || files.iter().map(parse_file).collect())
+    fn open(&'static self, index: PackageIndex, facts: &Facts) {
+        let ids = LazyLock::new(move || self.go_files(index).expect("the package is valid"));
+        let parse = move |file: usize| {
+            let parse = || self.parse_file(index, ids[file], Extent::Declarations);
+            self.timings.measure(Phase::Parse, parse).expect("the package is valid")
         };
-        self.register(index, PkgId::open(package.source.name, self.package_source(index, Vec::new()), parse));
+        let (directory, count) = facts.directory.clone();
+        let files = TrustedFiles { count, parse: Box::new(parse), directory };
+        self.register(
+            index,
+            PkgId::open(self[index].source.name, self.package_source(index, Vec::new()), files),
+        );
     }
 }
 
@@ -110,8 +113,8 @@ impl Schedule {
     fn spawn<'s>(&'s self, scope: &rayon::Scope<'s>, index: PackageIndex) {
         scope.spawn(move |scope| {
             let outcome = &self.outcomes[index.index()];
-            if outcome.get().is_some() {
-                self.build.open(index);
+            if let Some(Ok(facts)) = outcome.get() {
+                self.build.open(index, facts);
                 return self.release_importers(scope, index);
             }
             let describe = || format!("package {}", self.build[index].source.description());

@@ -53,7 +53,7 @@ impl Build {
 
     /// The arguments of each of a package's `//go:` directives with this verb.
     pub(crate) fn cgo_directives(&self, index: PackageIndex, verb: &str) -> impl Iterator<Item = &[Name]> {
-        let all = self[index].id().files().iter().flat_map(|file| &file.cgo_directives);
+        let all = self[index].id().files().flat_map(|file| &file.cgo_directives);
         all.filter(move |directive| directive.verb.as_str() == verb).map(|directive| &directive.args[..])
     }
 

@@ -1,5 +1,6 @@
 //! What a package offers to references by link name: its assembly, its linknames and its declarations.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
@@ -32,6 +33,8 @@ pub(crate) enum Definition {
 /// What linking needs of a valid package, so that it need not be parsed again.
 #[derive(Default)]
 pub(crate) struct Facts {
+    /// What [`gust_types::PkgId::directory`] gave, and the number of files.
+    pub directory: (Cow<'static, [u8]>, usize),
     pub assembly: Vec<(Sym, Blob)>,
     pub linknames: Vec<(Name, Definition)>,
     /// The symbols that C defines.
@@ -66,7 +69,8 @@ impl Build {
             names.try_into().ok().map(|[own, c_name, library]: [Name; 3]| (own, (c_name, library)))
         };
         let shared_imports = self.cgo_directives(index, "cgo_import_dynamic").filter_map(shared).collect();
-        Facts { assembly, linknames, c_imports, shared_imports, c_exports, ..Facts::default() }
+        let directory = (self[index].id().directory().into(), self[index].id().files().count());
+        Facts { directory, assembly, linknames, c_imports, shared_imports, c_exports, ..Facts::default() }
     }
 
     /// The declaration whose usual link name is `name`, if it has no linkname.

@@ -173,12 +173,13 @@ fn write_part<T: wire::Encode<Writer>>(
 fn write_facts(facts: &Facts, out: &mut Writer) {
     let lookups = facts.lookups.lock().unwrap_or_else(PoisonError::into_inner);
     let lookups: Vec<_> = lookups.iter().map(|(&name, &definition)| (name, definition)).collect();
-    out.put(&facts.c_imports).put(&facts.shared_imports).put(&facts.c_exports);
+    out.put(&facts.directory).put(&facts.c_imports).put(&facts.shared_imports).put(&facts.c_exports);
     out.put(&facts.assembly).put(&facts.linknames).put(&lookups).put(&facts.init_task.get().copied());
 }
 
 fn read_facts(mut input: Reader) -> Option<Facts> {
     Some(Facts {
+        directory: input.get()?,
         c_imports: input.get()?,
         shared_imports: input.get()?,
         c_exports: input.get()?,

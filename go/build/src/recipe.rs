@@ -111,7 +111,7 @@ impl Writer<'_> {
         } else if matches!(obj.name().as_bytes(), b"_")
             || (obj.name().as_bytes() == b"init" && !obj.is_method())
         {
-            Path::Position(pkg.objects().binary_search(&obj).expect("objects are numbered in source order"))
+            Path::Position(pkg.position(obj).expect("the object is at the top level"))
         } else if let Some(base) = obj.receiver_base() {
             Path::Method(base, obj.name())
         } else {

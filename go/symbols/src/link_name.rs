@@ -89,8 +89,7 @@ fn declared_name(obj: ObjId, args: TypeList) -> Name {
     let pkg = obj.package().expect("a predeclared object has no symbol");
     let mut text = [package_prefix(pkg).as_bytes(), b".", obj.name().as_bytes()].concat();
     if obj.name() == name!("init") {
-        // A package's objects are numbered in source order.
-        let number = pkg.init_functions().partition_point(|&earlier| earlier < obj);
+        let number = pkg.init_functions().partition_point(|&other| pkg.position(other) < pkg.position(obj));
         text.extend(format!(".{number}").bytes());
     }
     push_type_args(&mut text, args, 0);

@@ -66,6 +66,12 @@ fn a_skipped_body_parses_later_to_the_same_nodes() {
 }
 
 #[test]
+fn a_jump_over_a_declaration_is_a_syntax_error() {
+    let errors = errors("package p; func f() { goto l; x := 1; _ = x; l: }");
+    assert!(errors.len() == 1 && errors[0].contains("goto l jumps over declaration of x"), "{errors:?}");
+}
+
+#[test]
 fn files_as_editors_save_them() {
     assert_eq!(
         errors("\u{feff}//go:build go1.21\r\n\r\npackage p\r\n//go:noinline\r\nfunc f() {} // é\r\n"),

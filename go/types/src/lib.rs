@@ -7,9 +7,11 @@
 mod body;
 mod check;
 mod constant;
+mod directory;
 mod note;
 mod object;
 mod package;
+mod part;
 mod ty;
 mod universe;
 
@@ -17,7 +19,7 @@ pub use body::{Body, Function, Instance, Local, LocalId, Meaning, Selection, Sel
 pub use constant::{Constant, Real};
 pub use gust_syntax::ChanDir;
 pub use object::{Declaration, ObjId, ObjKind};
-pub use package::{Initializer, PackageSource, PkgId};
+pub use package::{Initializer, PackageSource, PkgId, TrustedFiles};
 pub use ty::{
     Basic, Field, FieldPath, Interface, LookupError, Member, MemberKind, Method, Signature, Subst, Term,
     TypeId, TypeKind, TypeList, is_exported,

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 use gust_base::{Name, Pos, Table};
 use gust_syntax::{File, Node, NodeId, NodeRange, Pragmas};
 
-use crate::check::{self, Fact};
+use crate::check::{self, Fact, Receiver};
 use crate::{Body, Builtin, Constant, PkgId, Signature, TypeId, TypeList, is_exported, universe};
 
 static OBJECTS: Table<Object> = Table::new();
@@ -77,6 +77,16 @@ pub(crate) struct Methods {
     pub in_order: Box<[ObjId]>,
     /// Sorted by the index of the name.
     pub by_name: Box<[(Name, ObjId)]>,
+}
+
+impl Methods {
+    /// A method whose name an earlier one has goes to `on_repeat`, with that one.
+    pub fn new(in_order: Box<[ObjId]>, on_repeat: impl Fn(ObjId, ObjId)) -> Box<Self> {
+        let mut by_name: Vec<_> = in_order.iter().map(|&method| (method.name(), method)).collect();
+        by_name.sort_by_key(|(name, _)| name.index());
+        by_name.dedup_by(|again, first| (again.0 == first.0).then(|| on_repeat(again.1, first.1)).is_some());
+        Box::new(Self { in_order, by_name: by_name.into() })
+    }
 }
 
 pub(crate) struct Object {
@@ -264,26 +274,46 @@ impl ObjId {
         if self.is_method() { self.second_type() } else { None }
     }
 
+    #[inline]
+    fn base(self) -> Option<(Self, bool)> {
+        self.data().base.get().copied().or_else(|| {
+            let (package, at) = (self.package()?.piecemeal()?, self.declaration()?);
+            let (_, receiver) = Receiver::of_method(at)?;
+            let base = package.lookup(at.file.as_ident(receiver.base)?)?;
+            Some(*self.data().base.get_or_init(|| (base, receiver.pointer)))
+        })
+    }
+
+    #[inline]
+    fn declared_methods(self) -> Option<&'static Methods> {
+        let slot = &self.data().methods;
+        let gather = || {
+            let package = self.package()?.piecemeal().filter(|_| self.data().owner.is_none())?;
+            Some(slot.get_or_init(|| Methods::new(package.methods(self.name()).collect(), |_, _| {})))
+        };
+        slot.get().or_else(|| (self.kind() == ObjKind::Type).then(gather)?).map(Box::as_ref)
+    }
+
     /// The defined type that a method belongs to.
     pub fn receiver_base(self) -> Option<Self> {
-        self.data().base.get().map(|&(base, _)| base)
+        self.base().map(|(base, _)| base)
     }
 
     /// Whether this is a method with a pointer receiver.
     #[inline]
     pub fn has_pointer_receiver(self) -> bool {
-        self.data().base.get().is_some_and(|&(_, pointer)| pointer)
+        self.base().is_some_and(|(_, pointer)| pointer)
     }
 
     /// The methods declared on a defined type, in source order, without blank ones.
     pub fn methods(self) -> &'static [Self] {
-        self.data().methods.get().map_or(&[], |methods| &methods.in_order)
+        self.declared_methods().map_or(&[], |methods| &methods.in_order)
     }
 
     /// The method called `name` that is declared on a defined type.
     #[inline]
     pub fn method(self, name: Name) -> Option<Self> {
-        let methods = &self.data().methods.get()?.by_name;
+        let methods = &self.declared_methods()?.by_name;
         methods.binary_search_by_key(&name.index(), |(name, _)| name.index()).ok().map(|at| methods[at].1)
     }
 
@@ -298,8 +328,12 @@ impl ObjId {
     /// The symbol name that a `//go:linkname` gives a function or variable. The form with one argument
     /// gives its usual name.
     pub fn linkname(self) -> Option<Name> {
-        let linknames = self.package()?.linknames();
-        linknames.binary_search_by_key(&self, |&(obj, _)| obj).ok().map(|at| linknames[at].1)
+        let pkg = self.package()?;
+        if let Some(package) = pkg.piecemeal() {
+            return package.linkname(self);
+        }
+        let linknames = pkg.linknames();
+        linknames.binary_search_by_key(&self.place(), |(obj, _)| obj.place()).ok().map(|at| linknames[at].1)
     }
 
     /// Whether a function has a body, or a variable an initializer.

@@ -1,11 +1,14 @@
 //! Packages: their files, imports and scope.
 
+use std::borrow::Cow;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use gust_base::{Diagnostic, HashMap, Name, Table, name};
 use gust_syntax::{Decl, File, Node, NodeId};
 
+use crate::directory::Directory;
 use crate::object::parse_skipped_body;
+use crate::part::{Part, Piecemeal};
 use crate::{Body, ObjId, check, universe};
 
 static PACKAGES: Table<Package> = Table::new();
@@ -15,7 +18,14 @@ gust_base::entity! {
     pub struct PkgId;
 }
 
-type Parse = Box<dyn FnOnce() -> Vec<&'static File> + Send>;
+/// The files of a package that is trusted to be valid.
+pub struct TrustedFiles {
+    pub count: usize,
+    /// Gives the file with this index. It may skip function bodies, and must not wait for other threads.
+    pub parse: Box<dyn Fn(usize) -> &'static File + Send + Sync>,
+    /// What [`PkgId::directory`] gave when the package was checked.
+    pub directory: Cow<'static, [u8]>,
+}
 
 /// What a package is made from.
 pub struct PackageSource {
@@ -53,9 +63,10 @@ pub(crate) struct Contents {
     pub scope: HashMap<Name, ObjId>,
     pub objects: Vec<ObjId>,
     pub init_functions: Vec<ObjId>,
-    /// Sorted by object, which is source order.
+    /// The position in `objects` of the first of each file.
+    pub file_starts: Vec<usize>,
+    /// Sorted by [`ObjId::place`].
     pub linknames: Vec<(ObjId, Name)>,
-    pub file_scopes: Vec<check::FileScope>,
 }
 
 /// What is noted while bodies are checked, to be looked at when all are.
@@ -69,8 +80,9 @@ pub(crate) struct Findings {
 pub(crate) struct Package {
     /// Without its files, if the package is trusted.
     pub source: PackageSource,
-    /// The files of a trusted package.
-    deferred_files: Option<LazyLock<Vec<&'static File>, Parse>>,
+    trusted: Option<TrustedFiles>,
+    /// One for each file.
+    parts: Box<[OnceLock<Part>]>,
     name: Name,
     imports: Vec<PkgId>,
     pub contents: OnceLock<Contents>,
@@ -109,28 +121,31 @@ impl PkgId {
         pkg
     }
 
-    /// Registers a package that is trusted to be valid, and so is never checked as a whole. `parse` gives its
-    /// files in place of `source`, when a query first needs them; it may skip function bodies, and must not
-    /// wait for other threads. Declarations and bodies are then resolved one by one, as any thread asks.
-    pub fn open(
-        name: Name,
-        source: PackageSource,
-        parse: impl FnOnce() -> Vec<&'static File> + Send + 'static,
-    ) -> Self {
-        Self::register(name, source, Some(Box::new(parse)))
+    /// Registers a package that is trusted to be valid, and so is never checked as a whole. Each of `files`,
+    /// which stand in for those of `source`, is parsed when a query first needs it. Declarations and bodies are
+    /// then resolved one by one, as any thread asks.
+    pub fn open(name: Name, source: PackageSource, files: TrustedFiles) -> Self {
+        Self::register(name, source, Some(files))
     }
 
     pub(crate) fn is_trusted(self) -> bool {
-        self.data().deferred_files.is_some()
+        self.data().trusted.is_some()
     }
 
-    fn register(name: Name, source: PackageSource, parse: Option<Parse>) -> Self {
+    #[inline]
+    pub(crate) fn piecemeal(self) -> Option<Piecemeal> {
+        Some(Piecemeal { pkg: self, directory: Directory::open(&self.data().trusted.as_ref()?.directory)? })
+    }
+
+    fn register(name: Name, source: PackageSource, trusted: Option<TrustedFiles>) -> Self {
+        let count = trusted.as_ref().map_or(source.files.len(), |files| files.count);
         let mut imports: Vec<_> = source.imports.iter().map(|&(_, pkg)| pkg).collect();
         imports.sort_by_key(|pkg| pkg.path().as_bytes());
         imports.dedup();
         Self::new(PACKAGES.push(Package {
             source,
-            deferred_files: parse.map(LazyLock::new),
+            trusted,
+            parts: (0..count).map(|_| OnceLock::new()).collect(),
             name,
             imports,
             contents: OnceLock::new(),
@@ -208,9 +223,21 @@ impl PkgId {
         self.data().name
     }
 
+    pub(crate) fn part(self, index: usize) -> &'static Part {
+        let Package { source, trusted, parts, .. } = self.data();
+        parts[index].get_or_init(|| {
+            let file = trusted.as_ref().map_or_else(|| source.files[index], |files| (files.parse)(index));
+            Part::new(file, check::create_objects(self, file, index as u32))
+        })
+    }
+
+    pub(crate) fn parts(self) -> impl Iterator<Item = &'static Part> {
+        (0..self.data().parts.len()).map(move |index| self.part(index))
+    }
+
     /// The syntax trees.
-    pub fn files(self) -> &'static [&'static File] {
-        self.data().deferred_files.as_deref().unwrap_or(&self.data().source.files)
+    pub fn files(self) -> impl Iterator<Item = &'static File> {
+        self.parts().map(|part| part.file)
     }
 
     /// The packages that it imports, sorted by path.
@@ -221,12 +248,22 @@ impl PkgId {
     /// The package-level constant, variable, type or function called `name`.
     #[inline]
     pub fn lookup(self, name: Name) -> Option<ObjId> {
-        self.contents().scope.get(&name).copied()
+        match self.piecemeal() {
+            Some(package) => package.lookup(name),
+            None => self.contents().scope.get(&name).copied(),
+        }
     }
 
     /// All top-level objects in source order, with methods, `init` functions and blank ones.
     pub fn objects(self) -> &'static [ObjId] {
         &self.contents().objects
+    }
+
+    /// Where `obj` is in [`Self::objects`], if it is there.
+    #[inline]
+    pub fn position(self, obj: ObjId) -> Option<usize> {
+        let file = obj.declaration().filter(|_| obj.package() == Some(self))?.file_index as usize;
+        Some(self.contents().file_starts[file] + self.part(file).objects.binary_search(&obj).ok()?)
     }
 
     /// The `init` functions, in the order in which they run.
@@ -267,7 +304,7 @@ impl PkgId {
     pub(crate) fn local_types(self) -> &'static [(u32, u32)] {
         self.data().local_types.get_or_init(|| {
             let mut places = Vec::new();
-            for (index, file) in self.files().iter().enumerate() {
+            for (index, file) in self.files().enumerate() {
                 for decl in &file.decls {
                     places.extend(
                         local_type_offsets(file, decl).into_iter().map(|offset| (index as u32, offset)),

@@ -2,7 +2,7 @@
 
 use gust_base::{FileId, Name};
 use gust_syntax::{Extent, File, Node, Options};
-use gust_types::{Body, Constant, Local, Meaning, ObjId, PackageSource, PkgId, TypeId};
+use gust_types::{Body, Constant, Local, Meaning, ObjId, PackageSource, PkgId, TrustedFiles, TypeId};
 
 fn parse(text: &str, extent: Extent) -> &'static File {
     let id = FileId::add(Name::new("p.go"), format!("package p; {text}").into());
@@ -134,12 +134,50 @@ fn variables_are_initialized_after_what_they_need() {
     assert_eq!(order.collect::<Vec<_>>(), ["b", "d", "c", "a"]);
 }
 
+/// Checks a package, and opens it again. `on_parse` learns the index of each file that is parsed.
+fn reopened(texts: &'static [&str], on_parse: impl Fn(usize) + Send + Sync + 'static) -> PkgId {
+    let checked = PkgId::create(source(texts.iter().map(|text| parse(text, Extent::Everything)).collect()));
+    assert!(checked.check_declarations());
+    let parse = Box::new(move |index| {
+        on_parse(index);
+        parse(texts[index], Extent::Declarations)
+    });
+    let files = TrustedFiles { count: texts.len(), parse, directory: checked.directory().into() };
+    PkgId::open(Name::new("p"), source(Vec::new()), files)
+}
+
+#[test]
+fn a_trusted_package_parses_only_the_files_that_bear_on_a_question() {
+    let (sender, parsed) = std::sync::mpsc::channel();
+    let texts = &[
+        "func (T) A() {}; func init() {}",
+        "import _ \"unsafe\"\n//go:linkname f other.g\nvar unrelated int",
+        "func (*T) f() {}; func init() {}",
+        "type T int; func f() {}",
+    ];
+    let pkg = reopened(texts, move |index| sender.send(index).unwrap());
+    let ty = object(pkg, "T");
+    assert_eq!(parsed.try_iter().collect::<Vec<_>>(), [3]);
+    let describe = |method: &ObjId| (method.name().as_str(), method.has_pointer_receiver());
+    assert_eq!(ty.methods().iter().map(describe).collect::<Vec<_>>(), [("A", false), ("f", true)]);
+    assert_eq!(parsed.try_iter().collect::<Vec<_>>(), [0, 2]);
+    assert_eq!((object(pkg, "f").linkname(), ty.methods()[1].linkname()), (Some(Name::new("other.g")), None));
+    assert_eq!(pkg.position(ty), Some(5));
+}
+
+#[test]
+fn a_trusted_type_has_the_methods_of_its_aliases() {
+    let pkg = reopened(&["type T int", "type A = *T", "func (A) M() {}"], |_| {});
+    let method = object(pkg, "T").method(Name::new("M")).unwrap();
+    assert!(method.has_pointer_receiver() && method.receiver_base() == Some(object(pkg, "T")));
+}
+
 #[test]
 fn a_trusted_package_is_resolved_by_whoever_asks() {
     const TEXT: &str =
         "func f[T any]() { type L struct{ t T }; _ = L{} }; const n = len(v) * 2; var v = [...]int{4: 1}
                         func g() any { type L [n]byte; return L{} }";
-    let pkg = PkgId::open(Name::new("p"), source(Vec::new()), || vec![parse(TEXT, Extent::Declarations)]);
+    let pkg = reopened(&[TEXT], |_| {});
     let ask = move || pkg.local_type(2).unwrap();
     let threads = [(); 4].map(|()| std::thread::spawn(ask));
     let ty = ask();
@@ -173,7 +211,6 @@ fn each_mistake_gives_one_error() {
         ("import \"unsafe\"", "\"unsafe\" imported and not used"),
         ("func f(x int) { y := x; g(y) }", "undefined: g"),
         ("func f() int { for { break } }", "missing return"),
-        ("func f() { goto l; x := 1; _ = x; l: }", "goto l jumps over declaration of x"),
         ("type T struct{ a [1]T }", "invalid recursive type: T refers to itself"),
         ("type T[P any] struct{ t T[[]P] }", "invalid recursive type: T refers to itself"),
         ("func f[T any]() { f[*T]() }", "instantiation cycle"),

@@ -1,44 +1,15 @@
-//! Collecting a package's names, imports and methods, from syntax alone.
+//! Collecting a package's names and methods, from syntax alone.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use gust_base::{HashMap, Name, name};
-use gust_syntax::{File, Import, List, Node, NodeId, UnaryOp, literal};
+use gust_base::{Name, name};
+use gust_syntax::{File, List, Node, NodeId, UnaryOp};
 
 use super::Site;
-use super::scope::{Binding, is_blank};
+use super::imports::Importer;
+use super::scope::is_blank;
 use crate::note::Note;
 use crate::object::{Methods, Object};
 use crate::package::Contents;
-use crate::{Declaration, ObjId, ObjKind, PkgId, TypeId, TypeKind, TypeList, is_exported};
-
-/// The names that a file's imports declare.
-#[derive(Default)]
-pub(crate) struct FileScope {
-    /// With the index of the import that declares each.
-    names: HashMap<Name, (Binding, usize)>,
-    used: Vec<AtomicBool>,
-}
-
-impl FileScope {
-    /// What `name` denotes. A name from a dot import counts as a use of that; a package name does not yet.
-    #[inline]
-    pub(super) fn lookup(&self, name: Name) -> Option<Binding> {
-        let &(binding, _) = self.names.get(&name)?;
-        if matches!(binding, Binding::Object(_)) {
-            self.mark_used(name);
-        }
-        Some(binding)
-    }
-
-    pub(super) fn mark_used(&self, name: Name) {
-        let used = self.names.get(&name).map(|&(_, import)| &self.used[import]);
-        // Reading first keeps threads from fighting over the cache line.
-        if let Some(used) = used.filter(|used| !used.load(Ordering::Relaxed)) {
-            used.store(true, Ordering::Relaxed);
-        }
-    }
-}
+use crate::{Declaration, ObjId, ObjKind, PkgId, TypeId, TypeKind, TypeList};
 
 struct Collector {
     site: Site,
@@ -47,34 +18,64 @@ struct Collector {
 }
 
 pub(crate) fn collect(pkg: PkgId) -> Contents {
-    let Some(first) = pkg.files().first() else { return Contents::default() };
+    let Some(first) = pkg.files().next() else { return Contents::default() };
     let mut collector =
         Collector { site: Site::new(pkg, first), contents: Contents::default(), methods: Vec::new() };
-    collector.contents.scope.reserve(pkg.files().iter().map(|file| file.decls.len()).sum());
-    for (file_index, &file) in pkg.files().iter().enumerate() {
-        collector.site = Site::new(pkg, file);
+    collector.contents.scope.reserve(pkg.files().map(|file| file.decls.len()).sum());
+    for part in pkg.parts() {
+        collector.site = Site::new(pkg, part.file);
         collector.package_clause();
-        for (decl_index, decl) in file.decls.iter().enumerate() {
-            let (file_index, decl_index) = (file_index as u32, decl_index as u32);
-            collector.declaration(Declaration {
-                file,
-                file_index,
-                decl_index,
-                node: decl.node,
-                name: decl.node,
-                index: 0,
-            });
-        }
+        collector.contents.file_starts.push(collector.contents.objects.len());
+        part.objects.iter().for_each(|&obj| collector.add(obj));
     }
-    let imports: HashMap<Name, PkgId> = pkg.data().source.imports.iter().copied().collect();
-    for &file in pkg.files() {
-        collector.site = Site::new(pkg, file);
-        let scope = collector.file_scope(&imports);
-        collector.contents.file_scopes.push(scope);
+    if !pkg.is_trusted() {
+        let importer = Importer::new(pkg, &collector.contents.scope);
+        for part in pkg.parts() {
+            part.imports.get_or_init(|| importer.file_scope(Site::new(pkg, part.file)));
+        }
     }
     collector.attach_methods();
     collector.contents.linknames = super::directive::resolve_linknames(pkg, &collector.contents.scope);
     collector.contents
+}
+
+/// Registers what a file declares at the top level, in order.
+pub(crate) fn create_objects(pkg: PkgId, file: &'static File, file_index: u32) -> Vec<ObjId> {
+    let mut objects = Vec::with_capacity(file.decls.len());
+    for (decl, decl_index) in file.decls.iter().zip(0..) {
+        let mut create = |kind, name, index| {
+            let at = Declaration { file, file_index, decl_index, node: decl.node, name, index };
+            *objects.push_mut(Object::new(file.name(name), Some(pkg), kind, Some(at)).register())
+        };
+        match file[decl.node] {
+            Node::Const { names, .. } | Node::Var { names, .. } => {
+                let kind =
+                    if matches!(file[decl.node], Node::Var { .. }) { ObjKind::Var } else { ObjKind::Const };
+                file[names].iter().zip(0..).for_each(|(&name, index)| _ = create(kind, name, index));
+            }
+            Node::TypeDecl { name, type_params, alias, .. } => {
+                let obj = create(if alias { ObjKind::Alias } else { ObjKind::Type }, name, 0);
+                set_type_params(obj, type_param_nodes(file, type_params));
+                if !alias {
+                    obj.data()
+                        .ty
+                        .get_or_init(|| TypeId::intern(TypeKind::Named { obj, args: TypeList::EMPTY }));
+                }
+            }
+            Node::Func { name, ty, .. } => set_function_type_params(create(ObjKind::Func, name, 0), file, ty),
+            _ => {}
+        }
+    }
+    objects
+}
+
+fn set_function_type_params(function: ObjId, file: &File, ty: NodeId) {
+    if let Some((_, receiver)) = function.declaration().and_then(Receiver::of_method) {
+        let names = file[receiver.params].iter().filter(|&&param| file.as_ident(param).is_some());
+        set_type_params(function, names.map(|&name| (name, name)));
+    } else if let Node::FuncType { type_params, .. } = file[ty] {
+        set_type_params(function, type_param_nodes(file, type_params));
+    }
 }
 
 /// Creates the type parameters of `owner` from each one's `Ident` and constraint.
@@ -103,7 +104,7 @@ pub(super) fn type_param_nodes(file: &File, fields: List) -> impl Iterator<Item 
 }
 
 /// The parts of a receiver type `*base[params]`.
-pub(super) struct Receiver {
+pub(crate) struct Receiver {
     pub pointer: bool,
     pub base: NodeId,
     pub params: List,
@@ -125,6 +126,12 @@ impl Receiver {
         let Node::Func { recv: Some(field), .. } = at.file[at.node] else { return None };
         let Node::Field { ty, .. } = at.file[field] else { return None };
         Some((ty, Self::of(at.file, ty)))
+    }
+
+    /// The name by which a method's receiver calls its type.
+    pub fn written_base(method: ObjId) -> Option<Name> {
+        let at = method.declaration()?;
+        at.file.as_ident(Self::of_method(at)?.1.base)
     }
 }
 
@@ -149,60 +156,16 @@ impl Collector {
         }
     }
 
-    fn declaration(&mut self, at: Declaration) {
-        let file = at.file;
-        match file[at.node] {
-            Node::Const { names, .. } | Node::Var { names, .. } => {
-                let kind =
-                    if matches!(file[at.node], Node::Var { .. }) { ObjKind::Var } else { ObjKind::Const };
-                for (index, &name) in file[names].iter().enumerate() {
-                    let obj = self.add(self.object(kind, Declaration { name, index: index as u32, ..at }));
-                    self.declare(obj, name);
-                }
-            }
-            Node::TypeDecl { name, type_params, alias, .. } => {
-                let kind = if alias { ObjKind::Alias } else { ObjKind::Type };
-                let obj = self.add(self.object(kind, Declaration { name, ..at }));
-                set_type_params(obj, type_param_nodes(file, type_params));
-                if !alias {
-                    obj.data()
-                        .ty
-                        .get_or_init(|| TypeId::intern(TypeKind::Named { obj, args: TypeList::EMPTY }));
-                }
-                self.declare(obj, name);
-            }
-            Node::Func { name, ty, .. } => self.function(Declaration { name, ..at }, ty),
-            _ => {}
-        }
-    }
-
-    fn function(&mut self, at: Declaration, ty: NodeId) {
-        let object = self.object(ObjKind::Func, at);
-        if let Some((_, receiver)) = Receiver::of_method(&at) {
-            let method = self.add(object);
-            let names = at.file[receiver.params].iter().filter(|&&param| at.file.as_ident(param).is_some());
-            set_type_params(method, names.map(|&name| (name, name)));
-            return self.methods.push(method);
-        }
-        let function = self.add(object);
-        if let Node::FuncType { type_params, .. } = at.file[ty] {
-            set_type_params(function, type_param_nodes(at.file, type_params));
-        }
-        if function.name() == name!("init") {
-            self.contents.init_functions.push(function);
-        } else {
-            self.declare(function, at.name);
-        }
-    }
-
-    fn object(&self, kind: ObjKind, at: Declaration) -> Object {
-        Object::new(at.file.name(at.name), Some(self.site.pkg), kind, Some(at))
-    }
-
-    fn add(&mut self, object: Object) -> ObjId {
-        let obj = object.register();
+    fn add(&mut self, obj: ObjId) {
         self.contents.objects.push(obj);
-        obj
+        let at = obj.declaration().expect("a file declares it");
+        if Receiver::of_method(at).is_some() {
+            self.methods.push(obj);
+        } else if obj.kind() == ObjKind::Func && obj.name() == name!("init") {
+            self.contents.init_functions.push(obj);
+        } else {
+            self.declare(obj, at.name);
+        }
     }
 
     fn declare(&mut self, obj: ObjId, node: NodeId) {
@@ -215,84 +178,6 @@ impl Collector {
             && let Some(other) = taken.entry.get().pos()
         {
             self.site.redeclared(node, " in this block", other);
-        }
-    }
-
-    fn file_scope(&self, packages: &HashMap<Name, PkgId>) -> FileScope {
-        let mut scope = FileScope::default();
-        for (index, import) in self.site.file.imports.iter().enumerate() {
-            let is_unsafe = import.path == name!("unsafe");
-            let pkg =
-                if is_unsafe { Some(PkgId::unsafe_package()) } else { packages.get(&import.path).copied() };
-            let last_element = || Name::new(import.path.as_str().rsplit('/').next().unwrap_or_default());
-            let name = import.name.or(pkg.map(PkgId::name)).unwrap_or_else(last_element);
-            scope.used.push((pkg.is_none() || is_blank(name) || name == name!("init")).into());
-            if pkg.is_none() && !self.missing_import(import) {
-                continue;
-            }
-            if name == name!("init") {
-                error!(
-                    self.site,
-                    self.site.file.pos_at(import.offset),
-                    "cannot import package as init - init must be a func"
-                );
-            } else if name == name!(".") {
-                let members = pkg.iter().flat_map(|pkg| &pkg.contents().scope);
-                for (&name, &obj) in members.filter(|(name, _)| is_exported(**name)) {
-                    self.import_name(&mut scope, name, Binding::Object(obj), index);
-                }
-            } else if !is_blank(name) {
-                self.import_name(&mut scope, name, Binding::Package(pkg), index);
-            }
-        }
-        scope
-    }
-
-    /// Reports an import that has no package, and says whether its path is well formed.
-    fn missing_import(&self, import: &Import) -> bool {
-        let (pos, path) = (self.site.file.pos_at(import.path_offset), import.path.as_str());
-        let is_illegal = |c: char| {
-            c.is_control() || c.is_whitespace() || "!\"#$%&'()*,:;<=>?[\\]^{|}`\u{fffd}".contains(c)
-        };
-        let flaw = match path.chars().find(|&c| is_illegal(c)) {
-            Some(c) => Some(format!("invalid character U+{:04X} {}", u32::from(c), literal::quote_rune(c))),
-            None => path.is_empty().then(|| "empty string".into()),
-        };
-        let reason =
-            if path.starts_with('/') { "import path cannot be absolute path" } else { "package not found" };
-        match &flaw {
-            Some(flaw) => error!(self.site, pos, "invalid import path ({flaw})"),
-            None if path.contains("//") => {
-                let canonical = path.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
-                error!(self.site, pos, "non-canonical import path \"{path}\" (should be \"{canonical}\")");
-            }
-            None => error!(self.site, pos, "could not import {path} ({reason})"),
-        }
-        flaw.is_none()
-    }
-
-    fn import_name(&self, scope: &mut FileScope, name: Name, binding: Binding, index: usize) {
-        let file = self.site.file;
-        let pos_of = |index: usize| file.pos_at(file.imports[index].offset);
-        if let Err(taken) = scope.names.try_insert(name, (binding, index)) {
-            let other = pos_of(taken.entry.get().1).position();
-            error!(
-                self.site,
-                pos_of(index),
-                "{name} redeclared in this block\n\t{other}: other declaration of {name}"
-            );
-        } else if let Some(pos) = self.contents.scope.get(&name).and_then(|obj| obj.pos()) {
-            let (how, pkg) = match binding {
-                Binding::Object(obj) => ("dot-import", obj.package()),
-                Binding::Package(pkg) => ("import", pkg),
-                _ => return,
-            };
-            let (package, path) = (pkg.map_or(name, PkgId::name), file.imports[index].path);
-            let other = format!("{}: other declaration of {name}", pos_of(index).position());
-            error!(
-                self.site,
-                pos, "{name} already declared through {how} of package {package} (\"{path}\")\n\t{other}"
-            );
         }
     }
 
@@ -325,25 +210,18 @@ impl Collector {
             method.data().base.get_or_init(|| (base, pointer));
             pairs.extend((!is_blank(method.name())).then_some((base, method)));
         }
-        pairs.sort_unstable();
+        pairs.sort_by_key(|&(base, _)| base);
         for group in pairs.chunk_by(|a, b| a.0 == b.0) {
             let base = group[0].0;
-            let mut by_name: Vec<_> = group.iter().map(|&(_, method)| (method.name(), method)).collect();
-            by_name.sort_unstable_by_key(|&(name, method)| (name.index(), method));
-            by_name.dedup_by(|&mut (name, again), &mut (kept, first)| {
-                if let (true, Some(pos), Some(first)) = (name == kept, again.pos(), first.pos()) {
-                    error!(
-                        self.site,
-                        pos,
-                        "method {}.{name} already declared at {}",
-                        base.name(),
-                        first.position()
-                    );
+            let report = |again: ObjId, first: ObjId| {
+                if let (Some(pos), Some(first)) = (again.pos(), first.pos()) {
+                    let (base, name, first) = (base.name(), again.name(), first.position());
+                    error!(self.site, pos, "method {base}.{name} already declared at {first}");
                 }
-                name == kept
-            });
-            let in_order = group.iter().map(|&(_, method)| method).collect();
-            base.data().methods.get_or_init(|| Box::new(Methods { in_order, by_name: by_name.into() }));
+            };
+            base.data()
+                .methods
+                .get_or_init(|| Methods::new(group.iter().map(|pair| pair.1).collect(), report));
         }
     }
 }
@@ -352,23 +230,5 @@ fn set_type_params(owner: ObjId, params: impl Iterator<Item = (NodeId, NodeId)>)
     let params = create_type_params(owner, params);
     if !params.is_empty() {
         owner.data().type_params.get_or_init(|| TypeList::of(&params));
-    }
-}
-
-pub(super) fn report_unused_imports(pkg: PkgId) {
-    for (&file, scope) in pkg.files().iter().zip(&pkg.contents().file_scopes) {
-        let site = Site::new(pkg, file);
-        for (index, import) in file.imports.iter().enumerate() {
-            if scope.used[index].load(Ordering::Relaxed) {
-                continue;
-            }
-            let (path, pos) = (import.path, file.pos_at(import.offset));
-            let imported = pkg.data().source.imports.iter().find(|&&(written, _)| written == path);
-            let name = import.name.or(imported.map(|(_, pkg)| pkg.name())).filter(|&name| name != name!("."));
-            match name.filter(|name| path.as_str().rsplit('/').next() != Some(name.as_str())) {
-                Some(name) => error!(site, pos, "\"{path}\" imported as {name} and not used"),
-                None => error!(site, pos, "\"{path}\" imported and not used"),
-            }
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! The rules for `//go:` directives, which Go's compiler applies once a package has no other errors.
 
 use gust_base::{HashMap, Name, name};
-use gust_syntax::{Node, Pragmas};
+use gust_syntax::{Linkname, Node, Pragmas};
 
 use super::Site;
 use crate::{Declaration, ObjId, ObjKind, PkgId, TypeId, TypeKind};
@@ -9,13 +9,11 @@ use crate::{Declaration, ObjId, ObjKind, PkgId, TypeId, TypeKind};
 /// Pairs each object that a `//go:linkname` names with its symbol.
 pub(super) fn resolve_linknames(pkg: PkgId, scope: &HashMap<Name, ObjId>) -> Vec<(ObjId, Name)> {
     let mut linknames = HashMap::default();
-    for &file in pkg.files() {
+    for file in pkg.files() {
         let site = Site::new(pkg, file);
         for linkname in &file.linknames {
             let (pos, local) = (file.pos_at(linkname.offset), linkname.local);
-            let target = linkname.remote.unwrap_or_else(|| {
-                Name::new(&format!("{}.{local}", gust_abi::packages::symbol_prefix(pkg.path().as_str())))
-            });
+            let target = linkname_target(pkg, linkname);
             let problem = match scope
                 .get(&local)
                 .filter(|obj| matches!(obj.kind(), ObjKind::Func | ObjKind::Var))
@@ -33,8 +31,14 @@ pub(super) fn resolve_linknames(pkg: PkgId, scope: &HashMap<Name, ObjId>) -> Vec
         }
     }
     let mut linknames: Vec<_> = linknames.into_iter().collect();
-    linknames.sort_unstable_by_key(|&(obj, _)| obj);
+    linknames.sort_by_cached_key(|(obj, _)| obj.place());
     linknames
+}
+
+pub(crate) fn linkname_target(pkg: PkgId, linkname: &Linkname) -> Name {
+    linkname.remote.unwrap_or_else(|| {
+        Name::new(&format!("{}.{}", gust_abi::packages::symbol_prefix(pkg.path().as_str()), linkname.local))
+    })
 }
 
 pub(super) fn check(pkg: PkgId) {

@@ -15,7 +15,7 @@ use crate::{Initializer, ObjId, ObjKind, PkgId, TypeId};
 
 pub(crate) fn init_order(pkg: PkgId) -> Vec<Initializer> {
     let objects = pkg.objects();
-    let graph = dependencies(objects);
+    let graph = dependencies(pkg);
     let components = graph.components();
     let component = |node: u32| components[node as usize];
     let is_value = |node: u32| matches!(objects[node as usize].kind(), ObjKind::Var | ObjKind::Const);
@@ -66,15 +66,16 @@ fn initializer(objects: &[ObjId], position: usize) -> Option<Initializer> {
     Some(Initializer { vars: vars.to_vec(), value: *values.get(at.index as usize)? })
 }
 
-/// The references among the objects that variables and constants lead to. Nodes are positions in `objects`.
-fn dependencies(objects: &[ObjId]) -> Graph {
+/// The references among the objects that variables and constants lead to. Nodes are their positions.
+fn dependencies(pkg: PkgId) -> Graph {
+    let objects = pkg.objects();
     let mut reached: Vec<_> =
         objects.iter().map(|obj| matches!(obj.kind(), ObjKind::Var | ObjKind::Const)).collect();
     let mut pending: Vec<_> = (0..objects.len()).filter(|&position| reached[position]).collect();
     let mut edges = Vec::new();
     while let Some(from) = pending.pop() {
         for_each_reference(objects[from], |target| {
-            let Ok(to) = objects.binary_search(&target) else { return };
+            let Some(to) = pkg.position(target) else { return };
             edges.push((from as u32, to as u32));
             pending.extend((!std::mem::replace(&mut reached[to], true)).then_some(to));
         });

@@ -19,6 +19,7 @@ mod decl;
 mod directive;
 mod expr;
 mod graph;
+mod imports;
 mod index;
 mod infer;
 mod init_order;
@@ -44,10 +45,13 @@ use gust_base::HashSet;
 use gust_syntax::{File, Node, NodeId, NodeRange};
 use rayon::prelude::*;
 
-pub(crate) use collect::{FileScope, collect};
+pub(crate) use collect::{Receiver, collect, create_objects};
+pub(crate) use directive::linkname_target;
+pub(crate) use imports::FileScope;
 pub(crate) use init_order::init_order;
 pub(crate) use instantiate::Flow;
 pub(crate) use resolve::{Fact, deferring_checks, report_cycle, resolve};
+pub(crate) use scope::is_blank;
 pub(crate) use site::current_spelling;
 
 use crate::note::{Entry, Note};
@@ -89,7 +93,7 @@ impl Checker {
             site,
             file: declaration.file,
             declaration,
-            imports: &pkg.contents().file_scopes[declaration.file_index as usize],
+            imports: FileScope::of(pkg, declaration.file_index as usize),
             body: Body::new(owner, declaration.file, declaration.node, nodes),
             scopes: scope::Scopes::default(),
             frames: Vec::new(),
@@ -153,7 +157,7 @@ pub(crate) fn bodies(pkg: PkgId) {
         decl::check_members(obj);
     });
     pkg.init_order();
-    collect::report_unused_imports(pkg);
+    imports::report_unused(pkg);
     if pkg.diagnostics().is_empty() {
         instantiate::report_endless_instantiation(pkg);
     }
@@ -166,7 +170,7 @@ pub(crate) fn bodies(pkg: PkgId) {
 pub(crate) fn body(obj: ObjId) -> &'static Body {
     let declaration = *obj.declaration().expect("an object with a body is declared");
     // The variables of one declaration were registered in a row, but other threads register too.
-    let objects = obj.package().map_or(&[][..], PkgId::objects);
+    let objects = obj.package().map_or(&[][..], |pkg| &pkg.part(declaration.file_index as usize).objects);
     let first = objects.partition_point(|&other| other < obj) - declaration.index as usize;
     let owner = objects[first];
     let body = owner.data().body.get().copied().unwrap_or_else(|| {

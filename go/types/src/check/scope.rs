@@ -98,7 +98,7 @@ impl Scopes {
 
 /// Whether `name` is `_`.
 #[inline]
-pub(super) fn is_blank(name: Name) -> bool {
+pub(crate) fn is_blank(name: Name) -> bool {
     name == gust_base::name!("_")
 }
 
