@@ -5,10 +5,14 @@ use crate::Result;
 use crate::flags::Flag;
 use crate::report::to_stdout;
 
+/// Lets zsh run the script for bash. That needs its own completion system, which it does not start by itself.
+const ZSH_PRELUDE: &str = "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }\n\
+                           autoload -U +X bashcompinit && bashcompinit\n";
+
 pub fn completion(invocation: &Invocation<'_>) -> Result {
     to_stdout(match invocation.arguments {
         [shell] if shell == "bash" => bash(),
-        [shell] if shell == "zsh" => format!("autoload -U +X bashcompinit && bashcompinit\n{}", bash()),
+        [shell] if shell == "zsh" => format!("{ZSH_PRELUDE}{}", bash()),
         [shell] if shell == "fish" => fish(),
         _ => return Err(invocation.usage("")),
     });
@@ -38,7 +42,10 @@ fn bash() -> String {
 }
 
 fn fish() -> String {
-    let mut script = format!("complete -c gust -f -n __fish_use_subcommand -a '{}'\n", command_names());
+    let mut script = format!(
+        "complete -c gust -f -n '__fish_use_subcommand; or __fish_seen_subcommand_from help' -a '{}'\n",
+        command_names()
+    );
     for command in COMMANDS {
         for flag in documented_flags(command) {
             let (value, help) = (flag.value.map_or("", |_| " -r"), flag.help.replace('\'', "\\'"));
