@@ -109,7 +109,10 @@ fn a_dry_run_writes_nothing() {
 #[test]
 fn only_packages_that_changed_are_listed() {
     let project = Project::new(PROGRAMS);
-    project.expect("gust build ./... && echo 'var X int' >> lib/lib.go && gust build -v ./...", "m/lib\n", 0);
+    // The cache has one entry for the copies of a package in all folders, and other tests write to it.
+    project.write("go.mod", "module own\ngo 1.26\n");
+    let line = "gust build ./... && date '+const Now = %s%N' >> lib/lib.go && gust build -v ./...";
+    project.expect(line, "own/lib\n", 0);
 }
 
 #[test]
