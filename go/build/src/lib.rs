@@ -43,6 +43,8 @@ pub struct PackageFlags {
     pub explains: bool,
     /// `-S`, which gives remarks in the same way.
     pub lists_code: bool,
+    /// `-d=checkptr`.
+    pub checks_pointers: bool,
     /// Branches are counted, to guide the fuzzer.
     pub counts_edges: bool,
     /// The compiler's `-trimpath`: rules of the form `prefix` or `prefix=>replacement`, with `;` between.

@@ -16,7 +16,11 @@ const COMPILER_FLAGS: &[Flag] = &[
     switch("+", "hold the package to the rules of the runtime"),
     switch("dwarf", "write debug information (default true)"),
     option("lang", "go1.N", "compile as this language version"),
-    option("d", "maymorestack=runtime.mayMoreStackMove", "move the stack at each call, to test the compiler"),
+    option(
+        "d",
+        "settings",
+        "checkptr checks uses of unsafe; maymorestack=runtime.mayMoreStackMove tests the compiler",
+    ),
     TRIM_PATH,
     // These change nothing that a correct program can observe.
     switch("B", "").counter(),
@@ -151,10 +155,11 @@ impl ToolFlags {
                         Failure::usage(format!("gust: invalid value {} for -lang", quote(language)))
                     })?;
             }
+            let mut checks_pointers = graph.config.race;
             for setting in flags.all("d").flat_map(|settings| settings.split(',')) {
                 match setting {
                     "maymorestack=runtime.mayMoreStackMove" => options.may_move_stack = true,
-                    "checkptr=0" => {}
+                    "checkptr" | "checkptr=0" | "checkptr=1" => checks_pointers = setting != "checkptr=0",
                     _ => {
                         return Err(Failure::usage(format!(
                             "gust: the compiler flag -d={setting} is not supported"
@@ -169,6 +174,7 @@ impl ToolFlags {
                 no_inline: flags.level("l") == 1,
                 explains: flags.is_set("m"),
                 lists_code: flags.is_set("S"),
+                checks_pointers,
                 counts_edges: guides_fuzzing && is_fuzzed(&graph.packages[index]),
                 path_rules: path_rules(&flags),
                 assembler: self

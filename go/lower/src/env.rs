@@ -15,6 +15,8 @@ pub struct Options {
     pub no_inlining: bool,
     /// The program is built with `-race`.
     pub race: bool,
+    /// `-d=checkptr`.
+    pub checks_pointers: bool,
 }
 
 /// The build that a function is lowered for.

@@ -7,8 +7,8 @@ mod emit;
 mod env;
 mod generated;
 mod layout;
+mod pointer_checks;
 mod race;
-
 mod routines;
 mod walk;
 
@@ -19,6 +19,7 @@ use gust_symbols::Item;
 
 pub use env::{Env, Options};
 pub use layout::layout;
+pub use pointer_checks::finish_pointer_checks;
 pub use race::finish_race_instrumentation;
 
 /// Lowers the function `root`. It comes first in the result, and its closures follow.

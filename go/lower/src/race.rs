@@ -6,7 +6,7 @@
 use gust_abi::packages::is_runtime;
 use gust_ssa::{Block, Func, FuncFlags, Op, OpFlags, Ty, Value};
 
-use crate::routines::Routine;
+use crate::routines::{Routine, remove_calls};
 
 /// Whether the race detector watches the code of the package with this path.
 pub(crate) fn watches_package(path: &str) -> bool {
@@ -27,12 +27,7 @@ pub fn finish_race_instrumentation(func: &mut Func) {
         return;
     }
     let reports = [Routine::RaceRead, Routine::RaceWrite, Routine::RaceReadRange, Routine::RaceWriteRange];
-    let reports = reports.map(|routine| (routine.declaration().sym, routine.declaration().info.pack()));
-    let mut blocks = std::mem::take(&mut func.blocks);
-    for block in &mut blocks {
-        block.insts.retain(|&value| !reports.contains(&(func[value].sym, func[value].int)));
-    }
-    func.blocks = blocks;
+    remove_calls(func, reports);
 }
 
 /// Keeps the detector's own call stack in step with the function.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use gust_base::Name;
 use gust_object::Sym;
-use gust_ssa::{ArgEffects, CallFlags, CallInfo, Ty};
+use gust_ssa::{ArgEffects, CallFlags, CallInfo, Func, Ty};
 use gust_symbols::runtime_function;
 
 use crate::layout::tuple;
@@ -51,6 +51,16 @@ impl Routine {
     pub fn declaration(self) -> &'static Declaration {
         &DECLARATIONS[self as usize]
     }
+}
+
+/// Removes each call that lowering made of one of `routines`, which have no results.
+pub(crate) fn remove_calls<const N: usize>(func: &mut Func, routines: [Routine; N]) {
+    let calls = routines.map(|routine| (routine.declaration().sym, routine.declaration().info.pack()));
+    let mut blocks = std::mem::take(&mut func.blocks);
+    for block in &mut blocks {
+        block.insts.retain(|&value| !calls.contains(&(func[value].sym, func[value].int)));
+    }
+    func.blocks = blocks;
 }
 
 // Each line has the effects on the leading arguments, and then the results.
@@ -173,6 +183,11 @@ routines! {
     TryReceive = "selectnbrecv" () [I8, I8];
     Select = "selectgo" () [I64, I8];
     Block = "block" () [];
+
+    CheckConversion = "checkptrAlignment" () [];
+    CheckPointerArithmetic = "checkptrArithmetic" () [];
+    CheckUnsafeSlice = "unsafeslicecheckptr" () [];
+    CheckUnsafeString = "unsafestringcheckptr" () [];
 
     RaceEnter = "racefuncenter" () [];
     RaceExit = "racefuncexit" () [];

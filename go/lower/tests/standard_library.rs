@@ -114,7 +114,13 @@ fn lower_all(options: Options) -> (usize, Vec<String>) {
 
 #[test]
 fn every_function_verifies() {
-    let debugging = Options { no_optimize: true, no_inlining: true, race: true, ..Options::default() };
+    let debugging = Options {
+        no_optimize: true,
+        no_inlining: true,
+        race: true,
+        checks_pointers: true,
+        ..Options::default()
+    };
     for options in [Options::default(), debugging] {
         let thread = std::thread::Builder::new().stack_size(256 << 20).spawn(move || lower_all(options));
         let (count, faults) = thread.unwrap().join().unwrap();

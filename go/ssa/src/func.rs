@@ -102,6 +102,8 @@ bitflags::bitflags! {
         const NO_OPTIMIZE = 1 << 9;
         /// A function literal, or the body of a range-over-func loop.
         const LITERAL = 1 << 10;
+        /// `-d=checkptr`, unless a directive exempts the function.
+        const CHECKS_POINTERS = 1 << 11;
         /// `-l`: nothing is inlined into it.
         const NO_INLINING = 1 << 12;
     }

@@ -63,11 +63,14 @@ fn can_share_a_build(recipe: &Recipe) -> bool {
     build_flags(recipe).is_empty() && recipe.variables.is_empty() && recipe.action != "runindir"
 }
 
-/// The flags that Gust has a counterpart of: those that turn the inliner or the optimizer off, and tags.
+/// The flags that Gust has a counterpart of: those that turn the inliner or the optimizer off, checks, and tags.
 fn build_flags(recipe: &Recipe) -> Vec<String> {
     let translate = |flag: &String| match flag.as_str() {
         "-N" | "-l" => Some(format!("-gcflags={flag}")),
-        "-race" | "-gcflags=-l" | "-gcflags=all=-N -l" => Some(flag.clone()),
+        "-race" | "-gcflags=all=-d=checkptr=0" | "-gcflags=-l" | "-gcflags=all=-N -l" => Some(flag.clone()),
+        "-d=checkptr" | "-gcflags=-d=checkptr" | "-gcflags=all=-d=checkptr" => {
+            Some("-gcflags=all=-d=checkptr".into())
+        }
         _ => flag.starts_with("-tags").then(|| flag.clone()),
     };
     recipe.flags.iter().filter_map(translate).collect()

@@ -24,6 +24,7 @@ impl gust_lower::Env for Build {
             no_optimize: flags.no_optimize,
             no_inlining: flags.no_inline,
             race: self.graph.config.race,
+            checks_pointers: flags.checks_pointers,
         }
     }
 

@@ -178,7 +178,7 @@ impl Build {
             return Err(forbidden);
         }
         if let Some(&home) = unit.home.get().filter(|&&home| self.flags(home).explains) {
-            remarks::decisions(&func, &escapes)
+            remarks::decisions(&func, &escapes, self.inline_terms(sym, 0).is_some())
                 .into_iter()
                 .for_each(|remark| _ = self.remarks.push((home, remark)));
         }

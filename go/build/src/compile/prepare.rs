@@ -123,7 +123,11 @@ impl Build {
         if self.graph.config.race {
             gust_lower::finish_race_instrumentation(&mut func);
         }
-        if unit.home.get().is_some_and(|&home| self.flags(home).counts_edges) {
+        let flags = unit.home.get().map(|&home| self.flags(home)).unwrap_or_default();
+        if self.graph.config.race || flags.checks_pointers {
+            gust_lower::finish_pointer_checks(&mut func);
+        }
+        if flags.counts_edges {
             super::edges::count_edges(&mut func);
         }
         gust_opt::trace(&func, "inline", Level::High);

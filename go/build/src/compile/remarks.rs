@@ -34,22 +34,36 @@ pub(crate) fn local_name(name: LinkName) -> &'static str {
     text[last_element..].split_once('.').map_or(text, |(_, local)| local)
 }
 
+/// What Go's compiler calls `callee` when it speaks of `caller`.
+fn name_within(caller: Name, callee: Name) -> &'static str {
+    let package = |name: Name| &name.as_str()[..name.as_str().len() - local_name(name.into()).len()];
+    let is_own = package(caller) == package(callee);
+    let start =
+        if is_own { package(callee).len() } else { package(callee).rfind('/').map_or(0, |slash| slash + 1) };
+    &callee.as_str()[start..]
+}
+
 fn variable(func: &Func, alloc: Value) -> Option<&'static str> {
     func.named.iter().find(|named| named.alloc == alloc).map(|named| named.name.as_str())
 }
 
 /// What `-gcflags=-m` prints.
-pub(super) fn decisions(func: &Func, escapes: &Escapes) -> Vec<Diagnostic> {
+pub(super) fn decisions(func: &Func, escapes: &Escapes, is_inlinable: bool) -> Vec<Diagnostic> {
     if func.flags.contains(FuncFlags::WRAPPER) {
         return Vec::new();
     }
-    let inlined =
-        func.inlined.iter().map(|callee| (callee.call, format!("inlining call to {}", callee.name)));
+    let own = is_inlinable.then(|| (func.start(), format!("can inline {}", local_name(func.name.into()))));
+    let inlined = (func.inlined.iter())
+        .map(|callee| (callee.call, format!("inlining call to {}", name_within(func.name, callee.name))));
     let values = func.blocks.iter().flat_map(|block| &block.insts).copied();
     let allocations = values
         .filter(|&value| escapes.needs_heap(value))
         .filter_map(|value| Some((func[value].line, allocation(func, value)?)));
-    inlined.chain(allocations).map(|(line, text)| error_at(func, own_line(func, line), text)).collect()
+    own.into_iter()
+        .chain(inlined)
+        .chain(allocations)
+        .map(|(line, text)| error_at(func, own_line(func, line), text))
+        .collect()
 }
 
 fn allocation(func: &Func, value: Value) -> Option<String> {

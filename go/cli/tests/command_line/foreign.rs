@@ -88,6 +88,29 @@ fn the_race_detector_reports_a_planted_race() {
 }
 
 #[test]
+fn bytes_that_are_compared_as_a_string_are_watched_but_not_copied() {
+    let project = Project::new(
+        r#"
+-- main.go --
+package main
+import "testing"
+var b, s, same = make([]byte, 99), "", false
+func main() {
+	println(testing.AllocsPerRun(1, func() { same = string(b) == s }) == 0)
+	done := make(chan bool)
+	go func() { b[98] = 1; done <- true }()
+	same = string(b) == s
+	<-done
+}"#,
+    );
+    project.expect(
+        "CGO_ENABLED=1 gust run -race . 2>&1 | grep -e true -e WARNING",
+        "true\nWARNING: DATA RACE\n",
+        0,
+    );
+}
+
+#[test]
 fn a_position_independent_program_links_statically() {
     let project = Project::new(FOREIGN);
     let run = r#"CGO_ENABLED=1 PKG_CONFIG_PATH="$PWD" gust run -buildmode=pie"#;

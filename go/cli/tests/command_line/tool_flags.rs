@@ -7,7 +7,8 @@ fn decisions_are_explained_even_when_the_code_is_cached() {
     let project = Project::new(
         "\n-- m.go --\npackage m\nfunc id(p *int) *int { return p }\nfunc New() *int { x := 1; return id(&x) }",
     );
-    let remarks = "# m\n./m.go:3: inlining call to m.id\n./m.go:3: moved to heap: x\n";
+    let remarks = "# m\n./m.go:2: can inline id\n./m.go:3: can inline New\n\
+./m.go:3: inlining call to id\n./m.go:3: moved to heap: x\n";
     project.expect("gust build -gcflags=-m && gust build -gcflags=-m", &remarks.repeat(2), 0);
     project.expect("gust build -gcflags=-S 2>&1 | grep -c -e 'm.id size=' -e '(m.go:2).ret$'", "2\n", 0);
 }
@@ -65,4 +66,44 @@ fn the_rules_of_the_runtime_apply_on_request() {
         "\n-- m.go --\npackage m\nvar kept *int\n//go:nowritebarrier\nfunc Keep(p *int) {\nkept = p\n}",
     );
     project.expect_failure("gust build -gcflags=-+", "m.go:5: write barrier prohibited", 1);
+}
+
+const UNSAFE: &str = r#"
+-- main.go --
+package main
+import ("os"; "reflect"; "unsafe")
+var sink any
+var words = make([]uint64, 2)
+func far(p unsafe.Pointer) unsafe.Pointer { return unsafe.Add(p, 64) }
+//go:nocheckptr
+func exempt(p unsafe.Pointer) { sink = far(p) != nil }
+func main() {
+	words = append(words[:0:0], words...)
+	p := unsafe.Pointer(&words[0])
+	switch os.Args[1] {
+	case "misaligned": sink = (**int)(unsafe.Add(p, 1))
+	case "long": sink = (*[3]uint64)(p)
+	case "sliced": sink = (*[1 << 20]uint64)(p)[:3:3]
+	case "added": sink = far(p)
+	case "computed": sink = unsafe.Pointer(uintptr(p) + 16 - 0)
+	case "hidden": address := uintptr(p); sink = unsafe.Pointer(address)
+	case "slice": sink = unsafe.Slice(&words[0], 3)
+	case "string": sink = unsafe.String((*byte)(p), 17)
+	case "valid":
+		exempt(p)
+		sink = []any{(*[1 << 20]uint64)(p)[:2:2], (*[1 << 20]byte)(p)[:16], unsafe.Slice(&words[0], 2),
+			unsafe.Pointer((uintptr(p) + 15) &^ 7), unsafe.Pointer(reflect.ValueOf(words).Pointer()),
+			unsafe.Pointer((*reflect.SliceHeader)(unsafe.Pointer(&words)).Data), unsafe.Pointer(uintptr(p))}
+	}
+}"#;
+
+#[test]
+fn checked_pointers_must_stay_within_their_objects() {
+    let project = Project::new(UNSAFE);
+    project.expect("gust build -gcflags=-d=checkptr && ./m valid", "", 0);
+    for case in ["misaligned", "long", "sliced", "added", "computed", "hidden", "slice", "string"] {
+        project.expect_failure(&format!("./m {case}"), "fatal error: checkptr: ", 2);
+    }
+    project.expect_failure("CGO_ENABLED=1 gust build -race && ./m valid && ./m long", "straddles", 2);
+    project.expect("CGO_ENABLED=1 gust run -race -gcflags=-d=checkptr=0 . long", "", 0);
 }

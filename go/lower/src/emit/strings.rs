@@ -3,6 +3,7 @@
 use gust_ssa::{AllocFlags, Op, Ty, Value};
 use gust_types::TypeId;
 
+use super::memory::Access;
 use super::{Emitter, LIKELY, MAX_IMPLICIT_BYTES, Typed, Values};
 use crate::routines::Routine;
 
@@ -48,6 +49,7 @@ impl Emitter<'_> {
     /// A string that shares the bytes of a slice, for as long as nothing changes them.
     pub fn borrow_as_string(&mut self, bytes: Value) -> Value {
         let parts = self.parts::<2>(bytes);
+        self.report_range(Access::Read, parts[0], parts[1]);
         self.op(Op::Make, Ty::STRING, &parts)
     }
 

@@ -112,18 +112,22 @@ impl Walker<'_> {
                 .fold(first.value, |best, next| code.extreme(builtin == Builtin::Max, ty, best, next.value)),
             (Builtin::Add, &[pointer, offset]) => {
                 let offset = code.widen(offset);
-                code.binary(Op::PtrAdd, pointer.value, offset)
+                let sum = code.binary(Op::PtrAdd, pointer.value, offset);
+                code.check_derivation(sum, &[pointer.value]);
+                sum
             }
             (Builtin::Slice, &[pointer, length]) => {
                 let (length, size) = (code.widen(length), ty.elem().map_or(0, TypeId::size));
                 let panics = [Routine::PanicUnsafeSliceLength, Routine::PanicUnsafeSliceNil];
                 code.check_unsafe_length(pointer.value, length, size, panics);
+                code.check_extent(pointer.value, ty.elem(), length);
                 code.make_header(pointer.value, length, length)
             }
             (Builtin::String, &[pointer, length]) => {
                 let length = code.widen(length);
                 let panics = [Routine::PanicUnsafeStringLength, Routine::PanicUnsafeStringNil];
                 code.check_unsafe_length(pointer.value, length, 1, panics);
+                code.check_extent(pointer.value, None, length);
                 code.op(Op::Make, Ty::STRING, &[pointer.value, length])
             }
             _ => panic!("{builtin:?} cannot take {} operands", operands.len()),

@@ -82,6 +82,9 @@ impl Walker<'_> {
                 self.conversion(node, self.list(args)[0])
             }
             Node::Call { .. } => self.call(node)[0],
+            Node::Slice { x, max: Some(_), .. } if self.is_checked_conversion(x) => {
+                self.checked_slice(node, x)
+            }
             Node::Slice { x, .. } => {
                 self.hoist_children(node);
                 let place = self.place(x);
@@ -237,9 +240,7 @@ impl Walker<'_> {
     /// The value of an expression that is used at once and not kept, so that `string(b)` needs no copy.
     pub(super) fn transient(&mut self, node: NodeId) -> Value {
         match self.converted(node) {
-            Some((operand, from))
-                if is_bytes(from) && self.type_of(node).is_string() && !self.code.is_watched() =>
-            {
+            Some((operand, from)) if is_bytes(from) && self.type_of(node).is_string() => {
                 let bytes = self.expr(operand);
                 self.code.borrow_as_string(bytes)
             }
@@ -247,12 +248,17 @@ impl Walker<'_> {
         }
     }
 
-    fn conversion(&mut self, node: NodeId, operand: NodeId) -> Value {
+    pub(super) fn conversion(&mut self, node: NodeId, operand: NodeId) -> Value {
         let (to, inner) = (self.type_of(node), self.file.unparen(operand));
         if self.is_nil(operand) {
             return self.expr_as(operand, to);
         }
         let from = self.type_of(operand);
+        if self.code.checks_pointers()
+            && let Some(value) = self.checked_conversion(node, operand)
+        {
+            return value;
+        }
         if from.is_integer() && to.basic() == Some(Basic::UnsafePointer) {
             return self.pointer_from(operand);
         }

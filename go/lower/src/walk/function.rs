@@ -87,6 +87,7 @@ pub(super) fn start_function(env: &dyn Env, package: PkgId, name: Name, pos: Pos
     code.func.flags.set(FuncFlags::NO_OPTIMIZE, options.no_optimize);
     code.func.flags.set(FuncFlags::NO_INLINING, options.no_inlining);
     code.func.flags.set(FuncFlags::NO_RACE, options.race && !watches_package(path));
+    code.func.flags.set(FuncFlags::CHECKS_POINTERS, options.checks_pointers && !options.is_runtime);
     code.inlinable = !options.no_inlining;
     code
 }
@@ -108,6 +109,11 @@ pub(crate) fn declared_function(
     }
     code.inlinable &=
         !(pragmas.intersects(BARS_INLINING) || code.options.race && pragmas.contains(Pragmas::NO_RACE));
+    if code.checks_pointers() && pragmas.contains(Pragmas::NO_CHECK_PTR) {
+        // In a caller, what it has inlined would be checked after all.
+        code.inlinable = false;
+        code.func.flags.remove(FuncFlags::CHECKS_POINTERS);
+    }
     // These call on behalf of others, so `recover` must look through them.
     if code.func.name == name!("reflect.callReflect") || code.func.name == name!("reflect.callMethod") {
         code.func.flags |= FuncFlags::WRAPPER;
@@ -299,6 +305,7 @@ impl Walker<'_> {
             ClosureKind::Go | ClosureKind::Defer => FuncFlags::WRAPPER,
         };
         code.func.flags |= self.code.func.flags & FuncFlags::NO_RACE;
+        code.func.flags.set(FuncFlags::CHECKS_POINTERS, self.code.checks_pointers());
         let frame = Frame { depth: self.frame.depth + 1, ..Frame::default() };
         let outer_frame = std::mem::replace(&mut self.frame, frame);
         self.suspended.push(std::mem::replace(&mut self.code, code));

@@ -6,6 +6,7 @@
 mod assign;
 mod builtin;
 mod call;
+mod checked_pointers;
 mod condition;
 mod debugging;
 mod defer;
