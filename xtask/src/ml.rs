@@ -16,7 +16,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
-    /// Every model of the zoo, against its framework.
+    /// Every model of the zoo against its framework; `models` and `forms` name its two halves.
     Zoo,
     /// ONNX's own node tests; `-v` lists the refusals.
     Nodes,
@@ -24,8 +24,10 @@ enum Suite {
     RandomOnnx,
     /// Seeded random graphs, against TensorFlow.
     RandomTensorflow,
-    /// Time, memory, op counts and int8 error beside other converters.
+    /// Time, memory and op counts beside other converters.
     Peers,
+    /// The error of int8 models beside that of TensorFlow's.
+    Int8,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -40,6 +42,7 @@ pub fn run(options: &Options) -> Result<()> {
         Suite::Nodes => ("requirements.txt", "onnx_nodes.py"),
         Suite::RandomOnnx => ("requirements.txt", "random_onnx.py"),
         Suite::RandomTensorflow => ("requirements.txt", "random_tensorflow.py"),
+        Suite::Int8 => ("requirements.txt", "int8.py"),
         Suite::Peers => ("requirements-zoo.txt", "peers.py"),
     };
     let mut judge = Command::new(root.join("ml/cli/judge/run"));

@@ -40,7 +40,17 @@ def load(path: Path) -> Any:
 
 
 def invoke(interpreter: Any, run: Run) -> Tensors:
-    return dict(interpreter.get_signature_runner(run.signature)(**run.inputs))
+    runner = interpreter.get_signature_runner(run.signature)
+    try:
+        return dict(runner(**run.inputs))
+    except ValueError as error:
+        # The Python interface cannot fetch an empty tensor that has no memory, so the outputs are read one by one.
+        if "Invalid tensor size" not in str(error):
+            raise
+    return {
+        name: interpreter.get_tensor(found["index"]) if found["shape"].all() else np.empty(found["shape"], found["dtype"])
+        for name, found in runner.get_output_details().items()
+    }
 
 
 def difference(expected: Array, actual: Array) -> float:

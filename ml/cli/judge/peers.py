@@ -11,15 +11,12 @@ from pathlib import Path
 import numpy as np
 
 import zoo
-from cases import Case, Run, images
-from judge import convert, gust_ml, invoke, load
+from cases import Case, Run
+from judge import gust_ml, load
 
 TENSORFLOW = """
-import sys, time, numpy, tensorflow as tf
+import sys, time, tensorflow as tf
 converter = tf.lite.TFLiteConverter.from_saved_model(sys.argv[1], signature_keys=["serving_default"])
-if len(sys.argv) > 3:
-    converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    converter.representative_dataset = lambda: ([x[None]] for x in numpy.load(sys.argv[3])["image"])
 start = time.perf_counter()
 model = converter.convert()
 open(sys.argv[2], "wb").write(model)
@@ -72,23 +69,10 @@ def speed(name: str, case: Case) -> None:
     )
 
 
-def int8_error(name: str, case: Case) -> None:
-    """The root-mean-square error over that of the output, on pictures that calibration did not see."""
-    data, theirs = case.model.parent / "calibration.npz", case.model.parent / "peer_int8.tflite"
-    size = case.runs[0].inputs["image"].shape[1]
-    np.savez(data, image=images(10, 8, size))
-    measure(sys.executable, "-c", TENSORFLOW, case.model, theirs, data)
-    run = Run({"image": images(11, 8, size)}, {})
-    paths = [convert(case), convert(case, "--quantize", "int8", "--calibration", data, name="int8.tflite"), theirs]
-    exact, *rounded = (next(iter(invoke(load(path), run).values())) for path in paths)
-    errors = [f"{np.linalg.norm(output - exact) / np.linalg.norm(exact):.4f}" for output in rounded]
-    print(f"{name}: int8 error {errors[0]}, TensorFlow's {errors[1]}", flush=True)
-
-
 def main(root: Path, names: list[str]) -> None:
     default = ["mobilenet_v2", "resnet50", "efficientnet_b0", *(["onnx_minilm"] if "ONNX2TF" in os.environ else [])]
-    for name in names or [*default, "int8:mobilenet_v2", "int8:mobilenet_v3", "int8:atrous_segmenter"]:
-        (int8_error if name.startswith("int8:") else speed)(name, zoo.case(root, name.removeprefix("int8:")))
+    for name in names or default:
+        speed(name, zoo.case(root, name))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""usage: zoo.py FOLDER [small | NAME...]. Builds the models that FOLDER lacks, and judges their conversions."""
+"""usage: zoo.py FOLDER [GROUP | NAME]... Builds the models that FOLDER lacks, and judges their conversions."""
 
 from __future__ import annotations
 
@@ -10,6 +10,15 @@ from pathlib import Path
 from cases import Case
 from judge import finish, report
 
+# The module that builds the models whose names start with each prefix.
+MODULES = {"onnx_": "zoo_onnx", "torch_": "forms_torch", "tf_": "forms_tensorflow", "": "zoo_tensorflow"}
+# The tables of models that each group stands for.
+GROUPS = {
+    "small": [("zoo_tensorflow", "SMALL"), ("forms_tensorflow", "MODELS")],
+    "models": [("zoo_tensorflow", "SMALL"), ("zoo_tensorflow", "LARGE"), ("zoo_onnx", "MODELS")],
+    "forms": [("forms_tensorflow", "MODELS"), ("forms_torch", "MODELS")],
+}
+
 
 def case(root: Path, name: str) -> Case:
     """A model of the zoo, built on first use. The frameworks are slow to import, so only then."""
@@ -17,19 +26,17 @@ def case(root: Path, name: str) -> Case:
     if not Case.exists(folder):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        importlib.import_module("zoo_onnx" if name.startswith("onnx_") else "zoo_tensorflow").build(name, folder).save()
+        module = next(module for prefix, module in MODULES.items() if name.startswith(prefix))
+        importlib.import_module(module).build(name, folder).save()
     return Case.load(folder)
 
 
-def main(root: Path, names: list[str]) -> None:
-    if names in ([], ["small"]):
-        tensorflow = importlib.import_module("zoo_tensorflow")
-        names = [
-            *tensorflow.SMALL,
-            *([] if names else [*tensorflow.LARGE, *importlib.import_module("zoo_onnx").MODELS]),
-        ]
-    finish([report(name, case(root, name)) for name in names])
+def members(name: str) -> list[str]:
+    if name not in GROUPS:
+        return [name]
+    return [model for module, table in GROUPS[name] for model in getattr(importlib.import_module(module), table)]
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    names = [model for name in sys.argv[2:] or ["models", "forms"] for model in members(name)]
+    finish([report(name, case(Path(sys.argv[1]), name)) for name in names])

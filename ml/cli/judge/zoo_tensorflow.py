@@ -115,6 +115,32 @@ def transformer(folder: Path) -> Case:
     return export(folder, model, [tokens(1, 100, 1, 12)], [tokens(2, 100, 3, 7)])
 
 
+def vision_transformer(folder: Path) -> Case:
+    source = keras.Input((32, 32, 3), name="image")
+    x = layers.Reshape((64, 48))(layers.Conv2D(48, 4, strides=4)(source))
+    for _ in range(3):
+        normalized = layers.LayerNormalization()(x)
+        x = x + layers.MultiHeadAttention(3, 16)(normalized, normalized)
+        x = x + layers.Dense(48)(layers.Dense(96, activation="gelu")(layers.LayerNormalization()(x)))
+    model = keras.Model(source, layers.Dense(10)(layers.GlobalAveragePooling1D()(layers.LayerNormalization()(x))))
+    return export(folder, model, [images(1, 1, 32)], [images(2, 2, 32)])
+
+
+def single_shot_detector(folder: Path) -> Case:
+    source = x = keras.Input((64, 64, 3), name="image")
+    levels = []
+    for width in (16, 32, 48, 64):
+        x = layers.SeparableConv2D(width, 3, 2, "same")(x)
+        x = layers.Activation("silu")(layers.BatchNormalization()(x))
+        levels.append(x)
+    levels[2] = levels[2] + layers.UpSampling2D()(layers.Conv2D(48, 1)(levels[3]))
+    cells = layers.Concatenate(1)([layers.Reshape((-1, 9))(layers.Conv2D(18, 3, padding="same")(x)) for x in levels[2:]])
+    parts = [keras.ops.tanh(cells[..., :2]), keras.ops.exp(cells[..., 2:4] * 0.2), keras.ops.sigmoid(cells[..., 4:])]
+    model = keras.Model(source, layers.Concatenate()(parts))
+    settle_batch_norms(model, images(0, 8, 64))
+    return export(folder, model, [images(1, 1, 64)], [images(2, 2, 64)])
+
+
 def video(folder: Path) -> Case:
     source = keras.Input((6, 12, 12, 3), name="clip")
     x = layers.ConvLSTM2D(4, 3, padding="same")(layers.Conv3D(4, 3, padding="same", activation="relu")(source))
@@ -293,6 +319,8 @@ SMALL: dict[str, Callable[[Path], Case]] = {
     "masked_text": masked_text,
     "sequence_to_sequence": sequence_to_sequence,
     "transformer": transformer,
+    "vision_transformer": vision_transformer,
+    "single_shot_detector": single_shot_detector,
     "video": video,
     "keyword_spotter": keyword_spotter,
     "detector": detector,

@@ -5,8 +5,8 @@ use crate::{progress, samples};
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use gust_ml_graph::Model;
-use gust_ml_litert::Program;
 use gust_ml_litert::quantize::{self, Sample, Statistics};
+use gust_ml_litert::{Doubles, Program};
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
@@ -26,6 +26,9 @@ pub struct Convert {
     /// Sample inputs: an array for each input, with the samples along the first axis
     #[arg(long, value_name = "DATA.npz", requires = "quantize")]
     calibration: Option<PathBuf>,
+    /// Compute in f32 where LiteRT has no kernel for f64; inputs and outputs keep their types
+    #[arg(long)]
+    f64_as_f32: bool,
     /// Let only the first N rewrites fire and print each, to find a faulty one
     #[arg(long, value_name = "N")]
     fuel: Option<u64>,
@@ -55,8 +58,9 @@ impl Convert {
     pub fn run(&self) -> Result<()> {
         self.check_output()?;
         let model = optimize(self.source.import()?, self.fuel)?;
-        let mut program =
-            gust_ml_litert::lower(&model).with_context(|| self.source.model.display().to_string())?;
+        let doubles = if self.f64_as_f32 { Doubles::Narrowed } else { Doubles::Refused };
+        let mut program = gust_ml_litert::lower(&model, doubles)
+            .with_context(|| self.source.model.display().to_string())?;
         if let Some(mode) = self.quantize {
             program = self.quantized(&model, &program, mode)?;
         }

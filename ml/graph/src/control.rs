@@ -11,6 +11,10 @@ pub enum LoopPart {
     Body,
 }
 
+/// One iteration of a loop that collects rows. It takes its `i32` index and the state, and gives the next
+/// state followed by the rows.
+pub type Step<'a> = &'a dyn Fn(Value, &[Value]) -> Result<Vec<Value>>;
+
 impl Builder {
     /// Takes the results of an op that has several.
     pub fn results(&self, op: Value, types: impl IntoIterator<Item = Type>) -> Result<Vec<Value>> {
@@ -82,6 +86,55 @@ impl Builder {
             finals[index] = self.op(Op::Result(position, ty), &[op])?;
         }
         Ok(finals)
+    }
+
+    /// Runs a step a known number of times. Gives the last state, followed by each kind of row stacked.
+    pub fn repeat(&self, count: Dim, state: &[Value], step: Step) -> Result<Vec<Value>> {
+        if count == Dim::ONE {
+            let mut results = step(self.scalar(DType::I32, 0.0), state)?;
+            for row in results.iter_mut().skip(state.len()) {
+                *row = self.unsqueeze(*row, &[0])?;
+            }
+            return Ok(results);
+        }
+        let limit = self.dim_scalar(DType::I32, count)?;
+        self.collect(Some(count), state, step, &|index, _| self.less(index, limit))
+    }
+
+    /// Like [`Builder::repeat`], for as long as a condition holds. Without a count, the stacks grow as it goes.
+    pub fn collect(
+        &self,
+        count: Option<Dim>,
+        state: &[Value],
+        step: Step,
+        goes_on: &dyn Fn(Value, &[Value]) -> Result<Value>,
+    ) -> Result<Vec<Value>> {
+        let start = self.scalar(DType::I32, 0.0);
+        let first = self.region(|| step(start, state))?.results;
+        ensure!(first.len() >= state.len(), "the body has too few outputs");
+        let mut initial = [&[start], state].concat();
+        for &row in &first[state.len()..] {
+            initial.push(self.fill(
+                self.dtype(row),
+                0.0,
+                [&[count.unwrap_or(Dim::ZERO)], self.shape(row)].concat(),
+            )?);
+        }
+        let finals = self.while_loop(&initial, &mut |part, variables| {
+            let (index, (current, stacks)) = (variables[0], variables[1..].split_at(state.len()));
+            if part == LoopPart::Condition {
+                return Ok(vec![goes_on(index, current)?]);
+            }
+            let mut next = step(index, current)?;
+            for (row, &stack) in next.iter_mut().skip(state.len()).zip(stacks) {
+                *row = match count {
+                    Some(_) => self.set_row(stack, index, *row)?,
+                    None => self.concat(&[stack, self.unsqueeze(*row, &[0])?], 0)?,
+                };
+            }
+            Ok([vec![self.add(index, 1.0)?], next].concat())
+        })?;
+        Ok(finals[1..].to_vec())
     }
 
     /// The variable's type, with a symbol of its own for each axis that the body is seen to change.

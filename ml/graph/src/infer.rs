@@ -160,6 +160,10 @@ fn movement(op: &Op, x: &Type, rest: &[&Type]) -> Result<Vec<Dim>> {
             );
             [&shape[..axis], &indices.shape[batch..], &shape[axis + 1..]].concat()
         }
+        (Op::Segments(_, count), [ids]) => {
+            ensure!(rank > 0 && agree(&shape[..1], index_shape(ids)?), "the ids {ids:?} do not fit {x:?}");
+            [&[*count], &shape[1..]].concat()
+        }
         (Op::GatherNd, [indices]) => indexed(shape, indices)?,
         (Op::ScatterNd(target), [updates]) => {
             ensure!(

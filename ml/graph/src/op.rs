@@ -42,6 +42,9 @@ pub enum Op {
     GatherNd,
     /// `(indices, updates)`: sums the updates into zeros of this shape.
     ScatterNd(Vec<Dim>),
+    /// `(x, ids)`: reduces the rows that share an id into this many rows. A negative id leaves its row out.
+    /// The maximum or minimum of no rows is the extreme finite number.
+    Segments(Reduction, Dim),
     /// `(x, update, start)`
     UpdateSlice,
     /// Views an axis as `[groups, rest]`, and exchanges the two.
@@ -377,6 +380,12 @@ impl Window {
         }
     }
 
+    /// The padding of every axis of a channels-last tensor with these spatial sizes.
+    pub fn all_pads(&self, sizes: &[Dim], kernel: &[i64]) -> Vec<(Dim, Dim)> {
+        let spatial = (0..kernel.len()).map(|axis| self.pads(axis, sizes[axis], kernel[axis]));
+        [(Dim::ZERO, Dim::ZERO)].into_iter().chain(spatial).chain([(Dim::ZERO, Dim::ZERO)]).collect()
+    }
+
     /// The output size of one spatial axis.
     pub fn output(&self, axis: usize, size: Dim, kernel: i64) -> Dim {
         if self.padding == Padding::Same {
@@ -397,7 +406,7 @@ impl Op {
             Op::ScatterNd(dims) | Op::ConvTranspose(_, dims) | Op::Random(_, dims) => {
                 dims.iter_mut().collect()
             }
-            Op::Iota(dim) | Op::TopK(dim) => vec![dim],
+            Op::Iota(dim) | Op::TopK(dim) | Op::Segments(_, dim) => vec![dim],
             Op::Resize(_, dims) => dims.iter_mut().collect(),
             Op::Pad(_, pairs) | Op::SpaceToBatch(_, pairs) | Op::BatchToSpace(_, pairs) => {
                 pairs.iter_mut().flat_map(|(before, after)| [before, after]).collect()
@@ -427,6 +436,16 @@ impl Op {
     /// Whether it has no operands and belongs to no region.
     pub fn is_leaf(&self) -> bool {
         matches!(self, Op::Const(_) | Op::Dims(..))
+    }
+
+    /// Whether it moves elements without looking at them.
+    pub fn only_moves(&self) -> bool {
+        use Op::*;
+        matches!(self, Reshape(_) | Transpose(_) | Broadcast(_) | Tile(_) | Concat(_) | Slice(_) | Pad(..))
+            || matches!(
+                self,
+                Select | Gather { .. } | GatherNd | UpdateSlice | DepthToSpace(_) | SpaceToDepth(_)
+            )
     }
 
     /// Whether its result depends only on its operands and attributes.

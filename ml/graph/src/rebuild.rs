@@ -63,9 +63,8 @@ impl Copier<'_> {
                     &self.values(&permute(&node.inputs, &kept))?,
                 )
             }
-            Op::Result(index, ty) => {
-                let index =
-                    self.slots(node.inputs[0]).iter().position(|kept| kept == index).unwrap_or(*index);
+            Op::Result(index, ty) if !self.old[node.inputs[0]].op.regions().is_empty() => {
+                let index = self.slots(node.inputs[0]).partition_point(|kept| kept < index);
                 self.builder.op(Op::Result(index, ty.clone()), &self.values(&node.inputs)?)
             }
             _ => {

@@ -2,7 +2,7 @@
 //! each time they are needed, so that a transformed weight exists only while it is being written.
 
 use crate::{DType, Dim, Type};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use bytes::Bytes;
 use half::{bf16, f16};
@@ -242,6 +242,15 @@ impl Tensor {
             DType::U64 => self.converted::<u64, _>(i128::from),
             _ => self.floats().into_iter().map(|value| value as i128).collect(),
         }
+    }
+
+    /// The elements of a tensor of strings.
+    pub fn strings(&self) -> Result<Vec<Bytes>> {
+        let bytes = self.bytes();
+        let offset =
+            |index: usize| Some(u32::from_le_bytes(*bytes.get(4 + 4 * index..)?.first_chunk()?) as usize);
+        let string = |index| Some(bytes.slice_ref(bytes.get(offset(index)?..offset(index + 1)?)?));
+        (0..self.count()).map(string).collect::<Option<_>>().context("a tensor of strings is corrupt")
     }
 
     /// The elements as indices or sizes.

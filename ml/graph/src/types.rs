@@ -63,6 +63,11 @@ impl DType {
         matches!(self, Self::C64 | Self::C128)
     }
 
+    /// The number that no element is below.
+    pub fn lowest(self) -> f64 {
+        self.range().map_or(f64::NEG_INFINITY, |range| range.0 as f64)
+    }
+
     /// The least and greatest value of an integer type or of `Bool`.
     pub fn range(self) -> Option<(i128, i128)> {
         let bits = if matches!(self, Self::I4 | Self::U4) { 4 } else { self.size() * 8 };

@@ -139,6 +139,7 @@ builtins! {
     Concatenation = 2, 10, CONCATENATION, [Bool I8 U8 I32 U32 I64 F32];
     Conv2d = 3, 1, CONV_2D, [F32];
     Conv3d = 132, 106, CONV_3D, [F32];
+    Conv3dTranspose = 141, 106, CONV_3D, [F32];
     Cos = 108, 0, NONE, [F32];
     Cumsum = 128, 102, CUMSUM, [F32 I32 I64];
     Custom = 32, 0, NONE, [];
@@ -232,6 +233,10 @@ builtins! {
     Transpose = 39, 0, NONE, [Bool I8 U8 I16 I32 I64 F32];
     TransposeConv = 67, 49, TRANSPOSE_CONV, [F32];
     Unpack = 88, 64, PACK, [F32 I32];
+    UnsortedSegmentMax = 154, 0, NONE, [F32 I32];
+    UnsortedSegmentMin = 157, 0, NONE, [F32 I32];
+    UnsortedSegmentProd = 153, 0, NONE, [F32 I32];
+    UnsortedSegmentSum = 155, 0, NONE, [F32 I32];
     VarHandle = 142, 111, NONE, [];
     Where = 109, 0, NONE, [Bool];
     While = 119, 93, WHILE, [];
@@ -350,6 +355,13 @@ pub(crate) const REDUCTIONS: [(Reduction, Builtin); 9] = [
     (Reduction::ArgMin, Builtin::ArgMin),
 ];
 
+pub(crate) const SEGMENTS: [(Reduction, Builtin); 4] = [
+    (Reduction::Sum, Builtin::UnsortedSegmentSum),
+    (Reduction::Product, Builtin::UnsortedSegmentProd),
+    (Reduction::Max, Builtin::UnsortedSegmentMax),
+    (Reduction::Min, Builtin::UnsortedSegmentMin),
+];
+
 /// The values of the `activation` option.
 pub(crate) const ACTIVATIONS: [(Unary, i64); 2] = [(Unary::Relu, 1), (Unary::Relu6, 3)];
 
@@ -368,6 +380,7 @@ impl Builtin {
             Op::Unary(function) => forward(&UNARY, *function)?,
             Op::Binary(function) => forward(&BINARY, *function)?,
             Op::Reduce(reduction, _) => forward(&REDUCTIONS, *reduction)?,
+            Op::Segments(reduction, _) => forward(&SEGMENTS, *reduction)?,
             Op::Select => Self::SelectV2,
             Op::Cast(_) => Self::Cast,
             Op::Bitcast(_) => Self::Bitcast,

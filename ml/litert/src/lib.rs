@@ -13,10 +13,11 @@ mod program;
 pub mod quantize;
 mod read;
 mod version;
-mod widen;
+
 mod write;
 
 pub use builtin::Builtin;
+pub use legalize::Doubles;
 pub use lift::{Lifted, initial_variables, lift};
 pub use lower::lower;
 pub use program::{Operator, Program, Quantization, Signature, Subgraph, TensorInfo};

@@ -1,6 +1,6 @@
 //! Makes a graph of a LiteRT subgraph. Quantised tensors become floats that lie on their grid.
 
-use crate::builtin::{ACTIVATIONS, BINARY, REDUCTIONS, UNARY, backward};
+use crate::builtin::{ACTIVATIONS, BINARY, REDUCTIONS, SEGMENTS, UNARY, backward};
 use crate::{Builtin, Operator, Program, Quantization, Signature, Subgraph, TensorInfo};
 use anyhow::{Context, Result, bail, ensure};
 use gust_ml_graph::compose::SliceMasks;
@@ -226,6 +226,9 @@ impl Lifter<'_> {
             (_, &[x, axes]) if let Some(reduction) = backward(&REDUCTIONS, builtin) => {
                 b.reduce_keeping(reduction, x, &b.ints(axes, "axes")?, flag("keep_dims"))
             }
+            (_, &[x, ids, count]) if let Some(reduction) = backward(&SEGMENTS, builtin) => {
+                b.segments(reduction, x, ids, b.to_dim(count)?)
+            }
             (Greater, &[x, y]) => b.less(y, x),
             (GreaterEqual, &[x, y]) => b.binary(Binary::LessEqual, y, x),
             (LeakyRelu, &[x]) => b.binary(Binary::PRelu, x, f64::from(float("alpha"))),
@@ -297,7 +300,8 @@ impl Lifter<'_> {
     fn layer(&self, operator: &Operator, inputs: &[Value]) -> Result<Value> {
         use Builtin::*;
         let (b, builtin) = (self.b, operator.builtin);
-        let axes = if builtin == Conv3d { &["d", "h", "w"][..] } else { &["h", "w"] };
+        let axes =
+            if matches!(builtin, Conv3d | Conv3dTranspose) { &["d", "h", "w"][..] } else { &["h", "w"] };
         let each = |name: &str| {
             axes.iter().map(|axis| operator.option(&format!("{name}_{axis}")).max(1)).collect::<Vec<_>>()
         };
@@ -321,8 +325,11 @@ impl Lifter<'_> {
             (Conv3d, &[x, filter, ..]) => {
                 b.layer(Op::Conv(window), x, b.move_axis(filter, -1, 0)?, inputs.get(2).copied())
             }
-            (TransposeConv, &[shape, filter, x, ..]) if let [_, height, width, _] = b.to_dims(shape)?[..] => {
-                b.layer(Op::ConvTranspose(window, vec![height, width]), x, filter, inputs.get(3).copied())
+            (TransposeConv | Conv3dTranspose, &[shape, filter, x, ..])
+                if let [_, sizes @ .., _] = &b.to_dims(shape)?[..] =>
+            {
+                let filter = if builtin == TransposeConv { filter } else { b.move_axis(filter, 3, 0)? };
+                b.layer(Op::ConvTranspose(window, sizes.to_vec()), x, filter, inputs.get(3).copied())
             }
             (MaxPool2d, _) => b.op(Op::Pool(Reduction::Max, each("kernel"), window), inputs),
             (AveragePool2d, _) => b.op(Op::Pool(Reduction::Mean, each("kernel"), window), inputs),

@@ -57,6 +57,7 @@ pub(crate) fn version(operator: &Operator, subgraph: &Subgraph) -> i32 {
         (Split, I32) => 3,
         (Cast, _) => [dtype, output.dtype]
             .map(|dtype| match dtype {
+                DType::U4 => 8,
                 DType::BF16 => 7,
                 DType::I4 => 6,
                 F16 | DType::F64 => 5,

@@ -1,5 +1,6 @@
 //! Target-independent optimisation of tensor graphs: the rules in `rules/`, and the choice of layout.
 
+mod exact;
 mod host;
 mod layers;
 mod layout;
@@ -34,9 +35,11 @@ fn simplify(
     for _ in 0..MAX_SWEEPS {
         let (liveness, before) = (Liveness::of(&function), *fuel);
         let mut uses = host::Uses::new();
+        let is_exact = exact::rounded_arithmetic(&function);
         function = rebuild(&function, &liveness, &mut |b, value, inputs| {
             let mut rewriter = Rewriter::new(b, &uses, layout_is_chosen, fuel, fired);
-            let result = rewriter.simplify(b.op(function[value].op.clone(), inputs)?);
+            let copy = b.op(function[value].op.clone(), inputs)?;
+            let result = if is_exact[value.index()] { copy } else { rewriter.simplify(copy) };
             // The node's own uses of an operand that it turned out to equal are gone.
             let merged = inputs.iter().filter(|&&input| input == result).count() as u32;
             let count = uses.entry(result).or_default();

@@ -44,6 +44,15 @@ impl Body {
         Self { nodes, positions, parameters: Vec::new(), results: Vec::new() }
     }
 
+    pub fn function(nodes: Vec<proto::Node>, parameters: Vec<String>, results: Vec<String>) -> Self {
+        Self { parameters, results, ..Self::new(nodes) }
+    }
+
+    pub fn push(&mut self, node: proto::Node) {
+        self.positions.insert(node.name.clone(), self.nodes.len());
+        self.nodes.push(node);
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }
@@ -62,8 +71,7 @@ impl Body {
                 .filter_map(|name| self.position(name))
                 .collect()
         };
-        // A first-generation loop is a cycle by design; cutting it lets its ops be reported as unsupported.
-        let stops = |node: &proto::Node| DIAGNOSTICS.contains(&&*node.op) || node.op == "NextIteration";
+        let stops = |node: &proto::Node| DIAGNOSTICS.contains(&&*node.op);
         let dependencies: Vec<_> = self
             .nodes
             .iter()
@@ -93,6 +101,10 @@ impl Library {
         library.unwrap_or_default().functions.into_iter().map(entry).collect::<Result<_>>().map(Self)
     }
 
+    pub fn add(&mut self, name: String, function: Body) {
+        self.0.insert(name, (Bytes::new(), function.into()));
+    }
+
     pub fn function(&self, name: &str) -> Result<&Body> {
         let (encoded, decoded) =
             self.0.get(name).with_context(|| format!("the graph has no function `{name}`"))?;
@@ -114,6 +126,6 @@ impl Library {
             .collect::<Option<_>>()
             .with_context(corrupt)?;
         let parameters = signature.inputs.into_iter().map(|input| input.name).collect();
-        Ok(decoded.get_or_init(|| Body { parameters, results, ..Body::new(function.nodes) }))
+        Ok(decoded.get_or_init(|| Body::function(function.nodes, parameters, results)))
     }
 }

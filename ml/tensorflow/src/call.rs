@@ -14,7 +14,7 @@ pub(crate) enum Item {
     List(Value),
     /// A list of this length that holds nothing yet, so that the shape of its elements is still open.
     BlankList(DType, Dim),
-    /// The handle of a variable.
+    /// The handle of a variable or of a table.
     Variable(Arc<str>),
 }
 
@@ -53,6 +53,15 @@ impl Call<'_> {
         self.inputs.iter().map(Item::tensor).collect()
     }
 
+    /// The name of the variable or table that the first input is the handle of.
+    pub fn variable(&self) -> Result<&Arc<str>> {
+        if let Item::Variable(name) = self.item(0)? {
+            Ok(name)
+        } else {
+            bail!("its first input is not a handle")
+        }
+    }
+
     /// An input that names an axis.
     pub fn axis(&self, index: usize) -> Result<i64> {
         Ok(self.b.number(self.input(index)?, "axis")? as i64)
@@ -72,11 +81,19 @@ impl Call<'_> {
     }
 
     pub fn flag(&self, name: &str) -> bool {
-        self.node.attribute(name).and_then(|attribute| attribute.flag).unwrap_or(false)
+        self.flag_or(name, false)
+    }
+
+    pub fn flag_or(&self, name: &str, default: bool) -> bool {
+        self.node.attribute(name).and_then(|attribute| attribute.flag).unwrap_or(default)
+    }
+
+    pub fn list(&self, name: &str) -> proto::List {
+        self.node.attribute(name).and_then(|attribute| attribute.list).unwrap_or_default()
     }
 
     pub fn ints(&self, name: &str) -> Vec<i64> {
-        self.node.attribute(name).and_then(|attribute| attribute.list).unwrap_or_default().ints
+        self.list(name).ints
     }
 
     pub fn text(&self, name: &str) -> String {

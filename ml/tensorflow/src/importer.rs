@@ -5,7 +5,7 @@ use crate::call::{Call, Item};
 use crate::variables::Variables;
 use crate::{ops, proto, tensor};
 use anyhow::{Context, Result, ensure};
-use gust_ml_graph::{Builder, CustomAttribute, Op, Type, Unsupported};
+use gust_ml_graph::{Builder, CustomAttribute, Op, Tensor, Type, Unsupported};
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
@@ -14,6 +14,8 @@ const MAX_DEPTH: usize = 64;
 
 pub(crate) struct Importer<'a> {
     pub b: &'a Builder,
+    /// The main graph.
+    pub graph: &'a Body,
     pub library: &'a Library,
     pub variables: &'a Variables,
     pub depth: Cell<usize>,
@@ -69,6 +71,25 @@ impl Importer<'_> {
         Ok(results)
     }
 
+    /// The keys and values of a lookup table. They come from the node that fills it, directly or in a call.
+    pub fn table(&self, name: &str) -> Result<[Tensor; 2]> {
+        let filled = || self.variables.tables.borrow().get(name).cloned();
+        let fills = |node: &&proto::Node| {
+            let function = node
+                .attribute("f")
+                .and_then(|attribute| self.library.function(&attribute.function?.name).ok());
+            let steps = function.map_or(std::slice::from_ref(*node), |function| &function.nodes);
+            node.inputs.iter().any(|input| input == name)
+                && steps.iter().any(|step| step.op == "LookupTableImportV2")
+        };
+        if filled().is_none()
+            && let Some(node) = self.graph.nodes.iter().find(fills)
+        {
+            self.run(self.graph, HashMap::new(), &[format!("^{}", node.name)])?;
+        }
+        filled().with_context(|| format!("the table `{name}` is not filled from constants"))
+    }
+
     /// Translates what `wanted` needs. `items` starts as the results of the nodes that are fed.
     pub fn run<'b>(
         &self,
@@ -110,32 +131,36 @@ impl Importer<'_> {
 
 fn lookup(body: &Body, items: &HashMap<&str, Vec<Item>>, inputs: &[String]) -> Result<Vec<Item>> {
     let find = |at: &Reference| {
-        let first = match (body.node(at.node).map_or("", |node| &node.op), at.list) {
-            ("TopKV2", "indices")
-            | ("NonMaxSuppressionV4", "valid_outputs")
-            | ("TensorListPopBack", "tensor") => 1,
-            (op, list) if op.starts_with("FusedBatchNorm") && !matches!(list, "y" | "") => return None,
-            _ => 0,
-        };
+        let first = ops::first_result(body.node(at.node).map_or("", |node| &node.op), at.list)?;
         items.get(at.node)?.get(at.index.checked_add(first)?).cloned()
     };
     let data = inputs.iter().map(|input| (input, Reference::parse(input))).filter(|(_, at)| !at.is_control);
     data.map(|(input, at)| find(&at).with_context(|| format!("nothing computes `{input}`"))).collect()
 }
 
-fn custom(n: &Call) -> Result<Vec<Item>> {
-    let shapes =
-        n.node.attribute("_output_shapes").and_then(|attribute| attribute.list).unwrap_or_default().shapes;
-    ensure!(
-        shapes.len() == 1,
-        "a custom op needs exactly one result, with its shape recorded in `_output_shapes`"
-    );
-    let shape =
-        tensor::declared_shape(shapes.first()).context("the rank of the custom op's result is unknown")?;
-    let declared = ["Tout", "out_type", "output_type", "dtype", "T"]
+/// The types of a custom op's results, as far as the node records them.
+fn custom_types(n: &Call) -> Result<Vec<Type>> {
+    let (shapes, listed) = (n.list("_output_shapes").shapes, n.list("_output_types").dtypes);
+    ensure!(!shapes.is_empty(), "a custom op needs the shapes of its results recorded in `_output_shapes`");
+    let common = ["Tout", "out_type", "output_type", "dtype", "T"]
         .into_iter()
         .find_map(|name| n.node.attribute(name)?.dtype);
-    let types = vec![Type::new(declared.map_or_else(|| n.x().map(|x| n.b.dtype(x)), tensor::dtype)?, shape)];
+    let result = |(index, shape)| {
+        let dtype = listed
+            .get(index)
+            .copied()
+            .or(common)
+            .map_or_else(|| n.x().map(|x| n.b.dtype(x)), tensor::dtype)?;
+        Ok(Type::new(
+            dtype,
+            tensor::declared_shape(Some(shape)).context("the rank of the custom op's result is unknown")?,
+        ))
+    };
+    shapes.iter().enumerate().map(result).collect()
+}
+
+fn custom(n: &Call) -> Result<Vec<Item>> {
+    let types = custom_types(n)?;
     let convert = |name: &str| {
         let attribute = n.node.attribute(name).filter(|_| !name.starts_with('_'))?;
         let list = attribute.list.map(|list| match list.floats.is_empty() {

@@ -4,6 +4,7 @@
 mod body;
 mod call;
 mod checkpoint;
+mod frames;
 mod importer;
 mod ops;
 mod proto;
@@ -24,7 +25,7 @@ const DEFAULT_SIGNATURE: &str = "serving_default";
 
 /// The ops that can be imported, sorted.
 pub fn supported_ops() -> Vec<&'static str> {
-    let mut names: Vec<_> = ops::names().chain(body::DIAGNOSTICS).collect();
+    let mut names: Vec<_> = ops::names().chain(body::DIAGNOSTICS).chain(frames::OPS).collect();
     names.sort_unstable();
     names
 }
@@ -47,7 +48,8 @@ pub fn import_saved_model(folder: &Path, options: &ImportOptions) -> Result<Mode
         .min_by_key(|meta| !serves(meta))
         .context("saved_model.pb holds no graph")?;
     let graph = meta.graph.context("saved_model.pb holds no graph")?;
-    let (body, library) = (Body::new(graph.nodes), Library::new(graph.library)?);
+    let mut library = Library::new(graph.library)?;
+    let body = frames::structure(Body::new(graph.nodes), &mut library)?;
     let variables = Variables::restored_by(
         &body,
         &meta.saver.unwrap_or_default().restore_op,
@@ -106,16 +108,11 @@ fn saved_signature(entry: proto::SignatureEntry, body: &Body) -> Signature {
 pub fn import_graph_def(path: &Path, options: &ImportOptions) -> Result<Model> {
     let graph = proto::Graph::decode(map_file(path)?)
         .context("the file is truncated, corrupt or not a binary GraphDef")?;
-    let (body, library) = (Body::new(graph.nodes), Library::new(graph.library)?);
-    let mut outputs = options.outputs.clone();
-    if outputs.is_empty() {
-        let inputs = body.nodes.iter().flat_map(|node| &node.inputs);
-        let used: HashSet<_> = inputs.map(|input| Reference::parse(input).node).collect();
-        let is_result = |node: &&proto::Node| {
-            !used.contains(&*node.name) && !matches!(&*node.op, "Const" | "NoOp" | "Placeholder" | "Assert")
-        };
-        outputs.extend(body.nodes.iter().filter(is_result).map(|node| node.name.clone()));
-    }
+    let mut outputs = if options.outputs.is_empty() { unused(&graph.nodes) } else { options.outputs.clone() };
+    let mut library = Library::new(graph.library)?;
+    let body = frames::structure(Body::new(graph.nodes), &mut library)?;
+    // What is unused inside a branch or a loop has gone with it.
+    outputs.retain(|name| !options.outputs.is_empty() || body.node(name).is_some());
     if outputs.is_empty() {
         body.schedule(&body.nodes.iter().map(|node| node.name.clone()).collect::<Vec<_>>(), &|_| false)?;
     }
@@ -141,6 +138,18 @@ pub fn import_graph_def(path: &Path, options: &ImportOptions) -> Result<Model> {
         outputs: outputs.into_iter().map(|name| (name.clone(), name)).collect(),
     };
     import(&body, &library, &Variables::default(), &[signature], options)
+}
+
+/// The nodes that compute something which no other node takes.
+fn unused(nodes: &[proto::Node]) -> Vec<String> {
+    let used: HashSet<_> =
+        nodes.iter().flat_map(|node| &node.inputs).map(|input| Reference::parse(input).node).collect();
+    let computes = |op| !matches!(op, "Const" | "NoOp" | "Placeholder" | "Assert" | "Exit");
+    nodes
+        .iter()
+        .filter(|node| !used.contains(&*node.name) && computes(&*node.op))
+        .map(|node| node.name.clone())
+        .collect()
 }
 
 fn import(
@@ -209,8 +218,11 @@ impl Signature {
             feeds.insert(Reference::parse(&info.name).node, vec![Item::Tensor(value)]);
             inputs.push((name.clone(), param));
         }
-        let results =
-            Importer { b: &b, library, variables, depth: 0.into() }.run(body, feeds, &self.fetches())?;
+        let results = Importer { b: &b, graph: body, library, variables, depth: 0.into() }.run(
+            body,
+            feeds,
+            &self.fetches(),
+        )?;
         let outputs = self
             .outputs
             .iter()

@@ -20,6 +20,8 @@ pub(crate) struct Variables {
     values: RefCell<HashMap<String, Tensor>>,
     /// Those that some signature assigns. The others are constants.
     pub assigned: RefCell<BTreeSet<Arc<str>>>,
+    /// The keys and values of the lookup tables that have been filled.
+    pub tables: RefCell<HashMap<Arc<str>, [Tensor; 2]>>,
 }
 
 impl Variables {

@@ -69,11 +69,6 @@ impl Builder {
         self.select(written, scatter(updates)?, x)
     }
 
-    /// Adds updates to the parts of `x` at rows of coordinates.
-    pub fn scatter_add(&self, x: Value, indices: Value, updates: Value) -> Result<Value> {
-        self.add(x, self.op(Op::ScatterNd(self.shape(x).to_vec()), &[indices, updates])?)
-    }
-
     /// Replaces one position of the first axis.
     pub fn set_row(&self, x: Value, index: Value, row: Value) -> Result<Value> {
         let zeros = self.fill(DType::I32, 0.0, [Dim::Known(self.rank(row) as i64)])?;

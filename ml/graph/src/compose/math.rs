@@ -1,7 +1,7 @@
 //! Arithmetic, and the functions that LiteRT has no op for.
 
 use crate::{Binary, Builder, DType, Op, Reduction, Tensor, Unary, Value};
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 
 /// A value, or a number that takes the element type of the operand beside it.
 #[derive(Clone, Copy)]
@@ -45,6 +45,18 @@ pub enum Formula {
     Tan,
 }
 
+/// A function of each element, as the importers' tables name it.
+#[derive(Clone, Copy)]
+pub enum Elementwise {
+    Unary(Unary),
+    Formula(Formula),
+    Binary(Binary),
+    /// With its two operands exchanged.
+    Swapped(Binary),
+    /// Over one operand or more, from left to right.
+    Variadic(Binary),
+}
+
 macro_rules! binary_methods {
     ($($method:ident => $function:ident,)*) => {$(
         #[doc = concat!("Adds [`Binary::", stringify!($function), "`].")]
@@ -75,12 +87,19 @@ impl Builder {
 
     /// Adds an elementwise op of one operand.
     pub fn unary(&self, function: Unary, x: Value) -> Result<Value> {
+        if self.dtype(x).is_complex() && !matches!(function, Unary::Real | Unary::Imag) {
+            return self.complex_unary(function, x);
+        }
         self.op(Op::Unary(function), &[x])
     }
 
     /// Adds an elementwise op of two operands.
     pub fn binary(&self, function: Binary, a: impl Into<Operand>, b: impl Into<Operand>) -> Result<Value> {
-        self.op(Op::Binary(function), &self.pair(a.into(), b.into()))
+        let operands = self.pair(a.into(), b.into());
+        if self.dtype(operands[0]).is_complex() {
+            return self.complex_binary(function, operands);
+        }
+        self.op(Op::Binary(function), &operands)
     }
 
     /// `a` where the condition holds, and `b` elsewhere.
@@ -99,9 +118,22 @@ impl Builder {
         self.min(self.max(x, low)?, high)
     }
 
+    /// Applies a function, if it is given the right number of operands.
+    pub fn elementwise(&self, function: Elementwise, operands: &[Value]) -> Result<Value> {
+        match (function, operands) {
+            (Elementwise::Unary(function), &[x]) => self.unary(function, x),
+            (Elementwise::Formula(formula), &[x]) => self.formula(formula, x),
+            (Elementwise::Binary(function), &[a, b]) | (Elementwise::Swapped(function), &[b, a]) => {
+                self.binary(function, a, b)
+            }
+            (Elementwise::Variadic(function), _) => self.combine(function, operands),
+            _ => bail!("it cannot take {} inputs", operands.len()),
+        }
+    }
+
     /// Combines any number of operands from left to right.
     pub fn combine(&self, function: Binary, operands: &[Value]) -> Result<Value> {
-        anyhow::ensure!(!operands.is_empty(), "there are no operands");
+        ensure!(!operands.is_empty(), "there are no operands");
         operands[1..].iter().try_fold(operands[0], |total, &next| self.binary(function, total, next))
     }
 
@@ -126,6 +158,13 @@ impl Builder {
         let of = |function, x| self.unary(function, x);
         let cosine = || of(Unary::Sqrt, self.mul(self.sub(1.0, x)?, self.add(x, 1.0)?)?);
         let signed = |magnitude| self.mul(magnitude, of(Unary::Sign, x)?);
+        // PyTorch widens to `f64` before these tests, which does not change them.
+        if matches!(formula, Formula::IsFinite | Formula::IsInf | Formula::IsNan)
+            && self[x].op == Op::Cast(DType::F64)
+            && self.dtype(self[x].inputs[0]).is_float()
+        {
+            return self.formula(formula, self[x].inputs[0]);
+        }
         match formula {
             Formula::Acos => self.binary(Binary::Atan2, cosine()?, x),
             Formula::Asin => self.binary(Binary::Atan2, x, cosine()?),
@@ -177,6 +216,11 @@ impl Builder {
         axes.sort_unstable();
         axes.dedup();
         Ok(axes)
+    }
+
+    /// Reduces every axis, to a scalar.
+    pub fn reduce_all(&self, reduction: Reduction, x: Value) -> Result<Value> {
+        self.reduce_keeping(reduction, x, &(0..self.rank(x) as i64).collect::<Vec<_>>(), false)
     }
 
     /// Reduces axes to size 1.

@@ -1,7 +1,7 @@
 //! Layers of neural networks.
 
-use crate::{Builder, Dim, Op, Reduction, Unary, Value};
-use anyhow::{Result, ensure};
+use crate::{Builder, DType, Dim, Op, Reduction, Unary, Value};
+use anyhow::Result;
 
 /// The order of axes that turns `[batch, channels, spatial…]` into `[batch, spatial…, channels]`.
 pub fn channels_last(rank: usize) -> Vec<usize> {
@@ -54,9 +54,14 @@ impl Builder {
         self.add(self.mul(x, spread(factor)?)?, spread(shift)?)
     }
 
+    /// Subtracts the mean over some axes.
+    pub fn centre(&self, x: Value, axes: &[i64]) -> Result<Value> {
+        self.sub(x, self.reduce(Reduction::Mean, x, axes)?)
+    }
+
     /// Gives `x` zero mean and unit variance over some axes.
     pub fn standardize(&self, x: Value, axes: &[i64], epsilon: f64) -> Result<Value> {
-        self.root_mean_square_norm(self.sub(x, self.reduce(Reduction::Mean, x, axes)?)?, axes, epsilon)
+        self.root_mean_square_norm(self.centre(x, axes)?, axes, epsilon)
     }
 
     /// Divides `x` by its root mean square over some axes.
@@ -65,35 +70,32 @@ impl Builder {
         self.mul(x, self.unary(Unary::Rsqrt, self.add(power, epsilon)?)?)
     }
 
-    /// The real and imaginary parts of the first `bins` frequencies of a real last axis, for any static length.
-    pub fn fourier(&self, x: Value, bins: i64) -> Result<[Value; 2]> {
-        /// Other lengths are multiplied by a dense matrix.
-        const MAX_DENSE: i64 = 4096;
-        let length = self.static_size(x, -1)?;
-        if length > 1 && length.count_ones() == 1 && bins == length / 2 + 1 {
-            let spectrum = self.op(Op::Rfft, &[x])?;
-            return Ok([self.unary(Unary::Real, spectrum)?, self.unary(Unary::Imag, spectrum)?]);
-        }
-        ensure!(
-            length <= MAX_DENSE,
-            "a Fourier transform longer than {MAX_DENSE} must be one-sided, and a power of two"
-        );
-        let angles = (0..length * bins)
-            .map(|at| -std::f64::consts::TAU * (at / bins * (at % bins) % length) as f64 / length as f64);
-        let part = |wave: fn(f64) -> f64| {
-            let basis = crate::Tensor::from_floats(
-                self.dtype(x),
-                vec![length as usize, bins as usize],
-                angles.clone().map(wave),
-            );
-            self.matmul(x, self.constant(basis))
-        };
-        Ok([part(f64::cos)?, part(f64::sin)?])
-    }
-
     /// A filter `[1, spatial…, out]` or `[spatial…, in, multiplier]` as a grouped one, `[out, spatial…, 1]`.
     pub fn depthwise_filter(&self, filter: Value, spatial: &[Dim]) -> Result<Value> {
         let outputs = self[filter].ty.elements().floor_div(spatial.iter().product::<Dim>());
         self.unsqueeze(self.move_axis(self.reshape(filter, [spatial, &[outputs]].concat())?, -1, 0)?, &[-1])
+    }
+
+    /// Suppresses overlapping boxes within each row of `scores[rows, boxes]`. `boxes` gives the boxes of a row.
+    /// The result has a row of `limit` indices for each, padded with -1.
+    pub fn suppress_each(
+        &self,
+        boxes: &dyn Fn(Value) -> Result<Value>,
+        scores: Value,
+        limit: Dim,
+        [overlap, least]: [Value; 2],
+    ) -> Result<Value> {
+        let results = self.repeat(self.size(scores, 0)?, &[], &|row, _| {
+            let operands = [
+                boxes(row)?,
+                self.gather(scores, row, 0)?,
+                self.dim_scalar(DType::I32, limit)?,
+                overlap,
+                least,
+            ];
+            let kept = self.op(Op::NonMaxSuppression(Dim::fresh()), &operands)?;
+            Ok(vec![self.pad(kept, vec![(Dim::ZERO, limit - self.size(kept, 0)?)], -1.0)?])
+        })?;
+        Ok(results[0])
     }
 }

@@ -86,6 +86,16 @@ impl Builder {
         self.reshape(x, (0..shape.len()).map(resolve).collect::<Vec<_>>())
     }
 
+    /// Merges all axes into one.
+    pub fn flatten(&self, x: Value) -> Result<Value> {
+        self.reshape(x, [self[x].ty.elements()])
+    }
+
+    /// Numbers the elements of a shape in row-major order, as `i32`.
+    pub fn serial_numbers(&self, shape: &[Dim]) -> Result<Value> {
+        self.reshape(self.iota(DType::I32, shape.iter().product())?, shape)
+    }
+
     /// Removes axes of size 1.
     pub fn squeeze(&self, x: Value, axes: &[i64]) -> Result<Value> {
         let mut shape = self.shape(x).to_vec();
@@ -246,6 +256,14 @@ impl Builder {
         self.cast(self.op(Op::Iota(count), &[])?, dtype)
     }
 
+    /// Whether a value is certainly `0, 1, …, count - 1`.
+    pub fn is_iota(&self, x: Value, count: Dim) -> bool {
+        self.iota(self.dtype(x), count).is_ok_and(|iota| iota == x)
+            || self
+                .tensor(x)
+                .is_some_and(|x| x.ty().shape == [count] && x.i64s().into_iter().eq(0..x.count() as i64))
+    }
+
     /// `start, start + step, …` up to `limit`, from three scalars.
     pub fn range(&self, start: Value, limit: Value, step: Value) -> Result<Value> {
         ensure!(
@@ -260,7 +278,12 @@ impl Builder {
             let (distance, step) = (self.to_dim(self.sub(limit, start)?)?, self.to_dim(step)?);
             if step.is_non_negative() { distance.ceil_div(step) } else { -(-distance).floor_div(step) }
         };
-        self.add(self.mul(self.iota(self.dtype(start), count.at_least(0))?, step)?, start)
+        let steps = self.iota(self.dtype(start), count.at_least(0))?;
+        if (self.splat(start), self.splat(step)) == (Some(0.0), Some(1.0)) {
+            Ok(steps)
+        } else {
+            self.add(self.mul(steps, step)?, start)
+        }
     }
 
     /// Expands `SpaceToBatch` or `BatchToSpace` into padding, reshapes and a transposition.

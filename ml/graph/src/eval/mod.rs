@@ -6,6 +6,7 @@ mod movement;
 mod reduce;
 mod spatial;
 mod strided;
+mod strings;
 
 use crate::infer::infer;
 use crate::{Atom, DType, Dim, Function, Liveness, Op, Region, Tensor, Value};
@@ -23,14 +24,16 @@ pub type Variables = BTreeMap<Arc<str>, Tensor>;
 pub fn compute(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
     let types: Vec<_> = inputs.iter().map(Tensor::ty).collect();
     let ty = infer(op, &types.iter().collect::<Vec<_>>())?;
-    ensure!(inputs.iter().all(|input| input.dtype.size() > 0), "strings cannot be evaluated");
+    if inputs.iter().any(|input| input.dtype == DType::String) {
+        return strings::compute(op, inputs);
+    }
     match (op, inputs) {
         (Op::NonZero(_), [x]) => return Ok(movement::non_zero(x)),
         (Op::NonMaxSuppression(_), _) => return Ok(reduce::non_max_suppression(inputs)),
         _ => {}
     }
     let shape = ty.static_shape().context("a size is not known")?;
-    if shape.contains(&0) {
+    if shape.contains(&0) && ty.dtype != DType::String {
         return Ok(Tensor::from_vec(ty.dtype, shape, Vec::<u8>::new()));
     }
     Ok(match (op, inputs) {
@@ -45,6 +48,7 @@ pub fn compute(op: &Op, inputs: &[Tensor]) -> Result<Tensor> {
         (Op::Bitcast(dtype), [x]) => Tensor::from_bytes(*dtype, shape, x.bytes())?,
         (Op::FakeQuant(grid), [x]) => elementwise::fake_quant(x, *grid),
         (Op::Reduce(reduction, axes), [x]) => reduce::reduce(*reduction, axes, x, ty.dtype, shape),
+        (Op::Segments(reduction, _), [x, ids]) => reduce::segments(*reduction, x, &ids.i64s(), shape)?,
         (&Op::CumSum { axis, exclusive, reverse }, [x]) => {
             reduce::cumulative_sum(x, axis, exclusive, reverse)
         }

@@ -2,7 +2,7 @@
 
 use super::strided::transpose;
 use crate::{DType, Op, Reduction, Tensor, inverse_permutation};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Moves `axes` to the end, and returns the order used.
 fn to_rows(x: &Tensor, axes: &[usize]) -> (Tensor, Vec<usize>) {
@@ -36,6 +36,26 @@ pub fn reduce(reduction: Reduction, axes: &[usize], x: &Tensor, dtype: DType, sh
         Reduction::ArgMax | Reduction::ArgMin => first_extreme(reduction, row) as f64,
     };
     Tensor::from_floats(dtype, shape, starts.map(|start| combine(&values[start..][..length])))
+}
+
+pub fn segments(reduction: Reduction, x: &Tensor, ids: &[i64], shape: Vec<usize>) -> Result<Tensor> {
+    let mut members = vec![Vec::new(); shape[0]];
+    for (row, &id) in (0..).zip(ids).filter(|(_, id)| **id >= 0) {
+        members.get_mut(id as usize).with_context(|| format!("the id {id} is out of range"))?.push(row);
+    }
+    let mut bytes = Vec::new();
+    for rows in members {
+        let is_blank =
+            rows.is_empty() && x.dtype.is_float() && matches!(reduction, Reduction::Max | Reduction::Min);
+        let picked = super::compute(&Op::Gather { axis: 0, batch: 0 }, &[x.clone(), Tensor::i32s(rows)])?;
+        let mut reduced = super::compute(&Op::Reduce(reduction, vec![0]), &[picked])?;
+        if is_blank {
+            let finite = reduced.floats().into_iter().map(|x| x.clamp(f32::MIN.into(), f32::MAX.into()));
+            reduced = Tensor::from_floats(x.dtype, reduced.shape, finite);
+        }
+        bytes.extend_from_slice(&reduced.bytes());
+    }
+    Ok(Tensor::from_vec(x.dtype, shape, bytes))
 }
 
 fn greatest(row: &[f64]) -> f64 {
@@ -105,16 +125,22 @@ pub fn normalize(op: &Op, x: &Tensor) -> Tensor {
 }
 
 /// The indices of a row from its greatest element down, equal ones in their own order.
-fn descending(row: &[f64]) -> Vec<usize> {
+fn descending<T: Ord>(row: &[T]) -> Vec<usize> {
     let mut order: Vec<_> = (0..row.len()).collect();
-    order.sort_by(|&a, &b| (row[b] + 0.0).total_cmp(&(row[a] + 0.0)));
+    order.sort_by(|&a, &b| row[b].cmp(&row[a]));
     order
+}
+
+/// Integers that are ordered as the elements are.
+fn sort_keys(x: &Tensor) -> Vec<i128> {
+    let key = |x: f64| i128::from(x.abs().to_bits()) * if x < 0.0 { -1 } else { 1 };
+    if x.dtype.is_float() { x.floats().into_iter().map(key).collect() } else { x.ints() }
 }
 
 pub fn top_k(x: &Tensor, k: i64) -> Result<Vec<Tensor>> {
     let axis = x.shape.len() - 1;
     ensure!((0..=x.shape[axis] as i64).contains(&k), "k is {k}, but the axis has {} elements", x.shape[axis]);
-    let values = x.floats();
+    let values = sort_keys(x);
     let best =
         values.chunks(x.shape[axis].max(1)).flat_map(|row| descending(row).into_iter().take(k as usize));
     let indices =
@@ -137,7 +163,9 @@ pub fn non_max_suppression(inputs: &[Tensor]) -> Tensor {
             .product()
     };
     let mut kept: Vec<usize> = Vec::new();
-    for candidate in descending(&scores).into_iter().filter(|&index| scores[index] > least_score) {
+    for candidate in
+        descending(&sort_keys(&inputs[1])).into_iter().filter(|&index| scores[index] > least_score)
+    {
         let overlaps = |&other: &usize| {
             shared(candidate, other)
                 > most_overlap

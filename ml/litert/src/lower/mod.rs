@@ -5,7 +5,7 @@ mod operators;
 mod sizes;
 mod slices;
 
-use crate::legalize::legalize;
+use crate::legalize::{Doubles, legalize};
 use crate::{Builtin, Operator, Program, Signature, Subgraph, TensorInfo};
 use anyhow::{Context, Result};
 use gust_ml_graph::{DType, Dim, Function, Liveness, Model, Op, Region, Tensor, Type, Value};
@@ -14,7 +14,7 @@ use std::collections::HashMap;
 type Options = Vec<(&'static str, i64)>;
 
 /// Compiles a model to LiteRT operators. Each signature's subgraph has the signature's own index.
-pub fn lower(model: &Model) -> Result<Program> {
+pub fn lower(model: &Model, doubles: Doubles) -> Result<Program> {
     let mut program =
         Program { subgraphs: vec![Subgraph::default(); model.functions.len()], signatures: Vec::new() };
     let initializer = (!model.variables.is_empty()).then(|| {
@@ -22,7 +22,7 @@ pub fn lower(model: &Model) -> Result<Program> {
         program.subgraphs.len() - 1
     });
     for (index, function) in model.functions.iter().enumerate() {
-        let function = legalize(function)?;
+        let function = legalize(function, doubles)?;
         let liveness = Liveness::of(&function);
         let mut emitter = Emitter::new(&function, &liveness, &mut program.subgraphs);
         if let Some(subgraph) = initializer {

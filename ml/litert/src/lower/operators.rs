@@ -22,13 +22,8 @@ fn window_options(window: &Window) -> Options {
     strides.chain(dilations).chain([("padding", (window.padding != Padding::Same).into())]).collect()
 }
 
-/// The most axes that LiteRT's kernel handles.
-fn max_rank(builtin: Builtin) -> usize {
-    match builtin {
-        Builtin::StridedSlice | Builtin::Pad | Builtin::Padv2 | Builtin::BatchMatmul => 5,
-        _ => 8,
-    }
-}
+/// The most axes that LiteRT's kernels handle.
+const MAX_RANK: usize = 8;
 
 impl Emitter<'_> {
     /// Adds the operator that computes a value, with the activation that follows it.
@@ -40,8 +35,8 @@ impl Emitter<'_> {
         mut options: Options,
     ) -> Result<()> {
         let rank = self.function[value].ty.shape.len();
-        ensure!(rank <= max_rank(builtin), "LiteRT has no {builtin} for tensors of {rank} axes");
-        if builtin != Builtin::Concatenation
+        ensure!(rank <= MAX_RANK, "LiteRT has no {builtin} for tensors of {rank} axes");
+        if !matches!(builtin, Builtin::Concatenation | Builtin::Conv3dTranspose)
             && builtin.options().1.iter().any(|field| field.0 == "activation")
             && let Some(user) = self.sole_user(value)
             && let Op::Unary(function) = self.function[user].op
@@ -118,11 +113,16 @@ impl Emitter<'_> {
                 inputs.push(self.int(axis as i64));
                 options = vec![("exclusive", exclusive.into()), ("reverse", reverse.into())];
             }
+            Op::Segments(_, count) => inputs.push(self.scalar(*count)?),
             Op::Softmax => options.push(("beta", bits(1.0))),
             &Op::MatMul([a, b]) => options = vec![("transpose_a", a.into()), ("transpose_b", b.into())],
             Op::Dense => options.push(("keep_dims", (node.ty.shape.len() != 2).into())),
             Op::Conv(window) => return self.convolution(value, window, inputs),
             Op::ConvTranspose(window, _) => {
+                if window.strides.len() == 3 {
+                    builtin = Some(Builtin::Conv3dTranspose);
+                    inputs[1] = self.filter(value, vec![1, 2, 3, 0, 4])?;
+                }
                 inputs = vec![self.vector(&node.ty.shape)?, inputs[1], inputs[0], inputs[2]];
                 options = window_options(window);
             }
@@ -270,22 +270,24 @@ impl Emitter<'_> {
             ([_, _, _, _], _) => return self.emit(value, Builtin::Conv2d, &inputs, options),
             _ => (Builtin::Conv3d, vec![1, 2, 3, 4, 0]),
         };
-        inputs[1] = if let Op::Const(data) = &filter.op {
+        inputs[1] = self.filter(value, order)?;
+        self.emit(value, builtin, &inputs, options)
+    }
+
+    /// The filter of a convolution, with its axes in the order that the operator wants.
+    fn filter(&mut self, convolution: Value, order: Vec<usize>) -> Result<usize> {
+        let filter = self.function[convolution].inputs[1];
+        let node = &self.function[filter];
+        if let Op::Const(data) = &node.op {
             let shape = permute(&data.shape, &order);
             let transpose = move |data: &[Tensor]| {
                 compute(&Op::Transpose(order.clone()), data).expect("the order fits the filter")
             };
-            self.constant(Tensor::deferred(data.dtype, shape, vec![data.clone()], transpose))
-        } else {
-            let operands = [inputs[1], self.ints(order.iter().map(|&axis| axis as i64))];
-            self.temporary(
-                Builtin::Transpose,
-                &operands,
-                &Type::new(filter.ty.dtype, permute(&filter.ty.shape, &order)),
-                Vec::new(),
-            )
-        };
-        self.emit(value, builtin, &inputs, options)
+            return Ok(self.constant(Tensor::deferred(data.dtype, shape, vec![data.clone()], transpose)));
+        }
+        let operands = [self.tensor(filter)?, self.ints(order.iter().map(|&axis| axis as i64))];
+        let ty = Type::new(node.ty.dtype, permute(&node.ty.shape, &order));
+        Ok(self.temporary(Builtin::Transpose, &operands, &ty, Vec::new()))
     }
 
     fn fake_quant(&mut self, value: Value, grid: Grid, x: usize) -> Result<()> {

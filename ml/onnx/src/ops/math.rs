@@ -1,4 +1,4 @@
-//! Elementwise ops, reductions and products.
+//! Arithmetic with attributes, reductions and products.
 
 use super::Table;
 use super::Translation::{Many, One};
@@ -8,58 +8,6 @@ use gust_ml_graph::compose::Formula;
 use gust_ml_graph::{Binary, DType, Distribution, Op, Reduction, Unary, Value};
 
 pub(super) const OPS: Table = &[
-    ("Abs", One(|n| n.b.unary(Unary::Abs, n.x()?))),
-    ("Ceil", One(|n| n.b.unary(Unary::Ceil, n.x()?))),
-    ("Cos", One(|n| n.b.unary(Unary::Cos, n.x()?))),
-    ("Erf", One(|n| n.b.unary(Unary::Erf, n.x()?))),
-    ("Exp", One(|n| n.b.unary(Unary::Exp, n.x()?))),
-    ("Floor", One(|n| n.b.unary(Unary::Floor, n.x()?))),
-    ("HardSwish", One(|n| n.b.unary(Unary::HardSwish, n.x()?))),
-    ("Log", One(|n| n.b.unary(Unary::Log, n.x()?))),
-    ("Neg", One(|n| n.b.unary(Unary::Neg, n.x()?))),
-    ("Not", One(|n| n.b.unary(Unary::Not, n.x()?))),
-    ("Relu", One(|n| n.b.unary(Unary::Relu, n.x()?))),
-    ("Round", One(|n| n.b.unary(Unary::Round, n.x()?))),
-    ("Sigmoid", One(|n| n.b.unary(Unary::Sigmoid, n.x()?))),
-    ("Sign", One(|n| n.b.unary(Unary::Sign, n.x()?))),
-    ("Sin", One(|n| n.b.unary(Unary::Sin, n.x()?))),
-    ("Sqrt", One(|n| n.b.unary(Unary::Sqrt, n.x()?))),
-    ("Tanh", One(|n| n.b.unary(Unary::Tanh, n.x()?))),
-    ("Acos", One(|n| n.b.formula(Formula::Acos, n.x()?))),
-    ("Acosh", One(|n| n.b.formula(Formula::Acosh, n.x()?))),
-    ("Asin", One(|n| n.b.formula(Formula::Asin, n.x()?))),
-    ("Asinh", One(|n| n.b.formula(Formula::Asinh, n.x()?))),
-    ("Atan", One(|n| n.b.formula(Formula::Atan, n.x()?))),
-    ("Atanh", One(|n| n.b.formula(Formula::Atanh, n.x()?))),
-    ("BitwiseNot", One(|n| n.b.formula(Formula::BitNot, n.x()?))),
-    ("Cosh", One(|n| n.b.formula(Formula::Cosh, n.x()?))),
-    ("Expm1", One(|n| n.b.formula(Formula::Expm1, n.x()?))),
-    ("IsNaN", One(|n| n.b.formula(Formula::IsNan, n.x()?))),
-    ("Log1p", One(|n| n.b.formula(Formula::Log1p, n.x()?))),
-    ("Reciprocal", One(|n| n.b.formula(Formula::Reciprocal, n.x()?))),
-    ("Sinh", One(|n| n.b.formula(Formula::Sinh, n.x()?))),
-    ("Softplus", One(|n| n.b.formula(Formula::Softplus, n.x()?))),
-    ("Softsign", One(|n| n.b.formula(Formula::Softsign, n.x()?))),
-    ("Tan", One(|n| n.b.formula(Formula::Tan, n.x()?))),
-    ("Add", One(|n| n.b.binary(Binary::Add, n.x()?, n.input(1)?))),
-    ("And", One(|n| n.b.binary(Binary::And, n.x()?, n.input(1)?))),
-    ("BitwiseAnd", One(|n| n.b.binary(Binary::BitAnd, n.x()?, n.input(1)?))),
-    ("BitwiseOr", One(|n| n.b.binary(Binary::BitOr, n.x()?, n.input(1)?))),
-    ("BitwiseXor", One(|n| n.b.binary(Binary::BitXor, n.x()?, n.input(1)?))),
-    ("Div", One(|n| n.b.binary(Binary::Div, n.x()?, n.input(1)?))),
-    ("Equal", One(|n| n.b.binary(Binary::Equal, n.x()?, n.input(1)?))),
-    ("Less", One(|n| n.b.binary(Binary::Less, n.x()?, n.input(1)?))),
-    ("LessOrEqual", One(|n| n.b.binary(Binary::LessEqual, n.x()?, n.input(1)?))),
-    ("Mul", One(|n| n.b.binary(Binary::Mul, n.x()?, n.input(1)?))),
-    ("Or", One(|n| n.b.binary(Binary::Or, n.x()?, n.input(1)?))),
-    ("PRelu", One(|n| n.b.binary(Binary::PRelu, n.x()?, n.input(1)?))),
-    ("Sub", One(|n| n.b.binary(Binary::Sub, n.x()?, n.input(1)?))),
-    ("Xor", One(|n| n.b.binary(Binary::NotEqual, n.x()?, n.input(1)?))),
-    ("Greater", One(|n| n.b.binary(Binary::Less, n.input(1)?, n.x()?))),
-    ("GreaterOrEqual", One(|n| n.b.binary(Binary::LessEqual, n.input(1)?, n.x()?))),
-    ("Max", One(|n| n.b.combine(Binary::Max, &n.all()))),
-    ("Min", One(|n| n.b.combine(Binary::Min, &n.all()))),
-    ("Sum", One(|n| n.b.combine(Binary::Add, &n.all()))),
     ("ReduceMax", One(|n| reduce(n, Reduction::Max, n.x()?))),
     ("ReduceMean", One(|n| reduce(n, Reduction::Mean, n.x()?))),
     ("ReduceMin", One(|n| reduce(n, Reduction::Min, n.x()?))),
@@ -67,11 +15,23 @@ pub(super) const OPS: Table = &[
     ("ReduceSum", One(|n| reduce(n, Reduction::Sum, n.x()?))),
     ("ArgMax", One(|n| arg_extreme(n, Reduction::ArgMax))),
     ("ArgMin", One(|n| arg_extreme(n, Reduction::ArgMin))),
+    ("BitCast", One(|n| n.b.op(Op::Bitcast(n.dtype("to", n.b.dtype(n.x()?))?), &[n.x()?]))),
     ("BitShift", One(bit_shift)),
     ("Cast", One(|n| n.b.cast(n.x()?, crate::tensor::dtype(n.required("to")?.int)?))),
     ("CastLike", One(|n| n.b.cast(n.x()?, n.b.dtype(n.input(1)?)))),
     ("Celu", One(|n| n.b.scaled_elu(n.b.div(n.x()?, n.float("alpha", 1.0))?, 1.0, n.float("alpha", 1.0)))),
     ("Clip", One(clip)),
+    (
+        "CumProd",
+        One(|n| {
+            n.b.cumulative_product(
+                n.x()?,
+                n.b.number(n.input(1)?, "axis")? as i64,
+                n.flag("exclusive"),
+                n.flag("reverse"),
+            )
+        }),
+    ),
     ("CumSum", One(cumulative_sum)),
     ("Einsum", One(|n| n.b.einsum(n.text("equation", ""), &n.all()))),
     ("Elu", One(|n| n.b.scaled_elu(n.x()?, n.float("alpha", 1.0), 1.0))),
@@ -247,11 +207,7 @@ fn top_k(n: &Call) -> Result<Vec<Value>> {
     let (b, axis) = (n.b, n.int("axis", -1));
     let k = n.optional(1).map_or_else(|| Ok(n.required("k")?.int.into()), |k| b.to_dim(k))?;
     ensure!(b.rank(n.x()?) > 0, "the input must have rank 1 or more");
-    let order = |x: Value| match n.int("largest", 1) {
-        0 if b.dtype(x).is_integer() => b.formula(Formula::BitNot, x),
-        0 => b.unary(Unary::Neg, x),
-        _ => Ok(x),
-    };
+    let order = |x| if n.int("largest", 1) == 0 { b.flip_order(x) } else { Ok(x) };
     let found = b.top_k(order(b.move_axis(n.x()?, axis, -1)?)?, k)?;
     [order(found[0])?, b.cast(found[1], DType::I64)?]
         .into_iter()

@@ -1,19 +1,16 @@
-//! Convolution, pooling, normalisation, and the ops of detection and audio models.
+//! Convolution and normalisation.
 
 use super::Table;
 use super::Translation::{Many, One};
 use crate::call::Call;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use gust_ml_graph::compose::channels_last;
-use gust_ml_graph::{Binary, DType, Dim, Op, Padding, Reduction, Unary, Value, Window};
+use gust_ml_graph::{DType, Dim, Op, Padding, Reduction, Unary, Value, Window};
 
 pub(super) const OPS: Table = &[
-    ("AveragePool", One(|n| pool(n, Reduction::Mean))),
-    ("BatchNormalization", One(batch_norm)),
+    ("BatchNormalization", Many(batch_norm)),
     ("Conv", One(|n| conv(n, n.x()?, n.input(1)?, n.optional(2)))),
     ("ConvTranspose", One(conv_transpose)),
-    ("GlobalAveragePool", One(|n| n.b.reduce(Reduction::Mean, n.x()?, &axes_from(n, 2)?))),
-    ("GlobalMaxPool", One(|n| n.b.reduce(Reduction::Max, n.x()?, &axes_from(n, 2)?))),
     ("GroupNormalization", One(group_norm)),
     ("Hardmax", One(hardmax)),
     ("InstanceNormalization", One(|n| affine(n, n.b.standardize(n.x()?, &axes_from(n, 2)?, epsilon(n))?))),
@@ -21,14 +18,11 @@ pub(super) const OPS: Table = &[
     ("LayerNormalization", Many(layer_norm)),
     ("LogSoftmax", One(|n| on_axis(n, &|x| n.b.op(Op::LogSoftmax, &[x])))),
     ("LpNormalization", One(lp_norm)),
-    ("MaxPool", One(|n| pool(n, Reduction::Max))),
     ("MeanVarianceNormalization", One(mean_variance_norm)),
-    ("NonMaxSuppression", One(non_max_suppression)),
     (
         "RMSNormalization",
         One(|n| n.b.mul(n.b.root_mean_square_norm(n.x()?, &normalized_axes(n)?, epsilon(n))?, n.input(1)?)),
     ),
-    ("STFT", One(short_time_fourier)),
     ("Softmax", One(|n| on_axis(n, &|x| n.b.op(Op::Softmax, &[x])))),
 ];
 
@@ -36,7 +30,7 @@ fn epsilon(n: &Call) -> f64 {
     n.float("epsilon", 1e-5)
 }
 
-fn axes_from(n: &Call, first: usize) -> Result<Vec<i64>> {
+pub(super) fn axes_from(n: &Call, first: usize) -> Result<Vec<i64>> {
     Ok((first as i64..n.b.rank(n.x()?) as i64).collect())
 }
 
@@ -49,7 +43,7 @@ fn kernel_of(n: &Call, filter: Value) -> Result<Vec<i64>> {
 }
 
 /// The window over spatial axes of the given sizes.
-fn window(n: &Call, sizes: &[Dim], kernel: &[i64]) -> Result<Window> {
+pub(super) fn window(n: &Call, sizes: &[Dim], kernel: &[i64]) -> Result<Window> {
     let rank = sizes.len();
     let pads = n.ints("pads").unwrap_or(vec![0; 2 * rank]);
     let padding = Padding::Explicit(pads.iter().copied().zip(pads.iter().copied().skip(rank)).collect());
@@ -68,7 +62,7 @@ fn window(n: &Call, sizes: &[Dim], kernel: &[i64]) -> Result<Window> {
     Ok(window)
 }
 
-fn spatial<'a>(n: &'a Call, x: Value) -> &'a [Dim] {
+pub(super) fn spatial<'a>(n: &'a Call, x: Value) -> &'a [Dim] {
     n.b.shape(x).get(2..).unwrap_or_default()
 }
 
@@ -123,55 +117,22 @@ fn conv_transpose(n: &Call) -> Result<Value> {
     b.as_channels_last(x, |x| b.layer(Op::ConvTranspose(window, sizes), x, dense, n.optional(2)))
 }
 
-fn pool(n: &Call, reduction: Reduction) -> Result<Value> {
-    let (b, kernel) = (n.b, n.required("kernel_shape")?.ints.clone());
-    let mut sizes = spatial(n, n.x()?).to_vec();
-    let mut window = window(n, &sizes, &kernel)?;
-    b.as_channels_last(n.x()?, |mut x| {
-        let counts: Vec<_> =
-            (0..kernel.len()).map(|axis| output_size(n, &window, axis, sizes[axis], kernel[axis])).collect();
-        if n.flag("count_include_pad") {
-            let mut pads = vec![(Dim::ZERO, Dim::ZERO); b.rank(x)];
-            (0..kernel.len()).for_each(|axis| pads[axis + 1] = window.pads(axis, sizes[axis], kernel[axis]));
-            x = b.pad(x, pads, 0.0)?;
-            (sizes, window.padding) = (b.shape(x)[1..=kernel.len()].to_vec(), Padding::valid(kernel.len()));
-        }
-        if !n.flag("ceil_mode") || window.padding == Padding::Same {
-            return b.op(Op::Pool(reduction, kernel, window), &[x]);
-        }
-        // Rounding up is padding by almost a stride, less the windows that would start in the padding.
-        let pad = |axis: usize| {
-            let (before, after) = window.pads(axis, sizes[axis], kernel[axis]);
-            let needed = (counts[axis] - 1) * window.strides[axis] + window.extent(axis, kernel[axis])
-                - sizes[axis]
-                - before;
-            Some((
-                before.known()?,
-                needed.at_least(0).known().or((after + window.strides[axis] - 1).known())?,
-            ))
-        };
-        window.padding = Padding::Explicit(
-            (0..kernel.len()).map(pad).collect::<Option<_>>().expect("explicit padding is constant"),
-        );
-        (1..).zip(counts).try_fold(b.op(Op::Pool(reduction, kernel, window), &[x])?, |y, (axis, count)| {
-            b.narrow(y, axis, Dim::ZERO, count)
-        })
-    })
-}
-
-fn output_size(n: &Call, window: &Window, axis: usize, size: Dim, kernel: i64) -> Dim {
-    let stride = window.strides[axis];
-    if !n.flag("ceil_mode") {
-        return window.output(axis, size, kernel);
+/// In training mode it uses the batch's own statistics, and also gives the running ones.
+fn batch_norm(n: &Call) -> Result<Vec<Value>> {
+    let (b, x, running) = (n.b, n.x()?, [n.input(3)?, n.input(4)?]);
+    let normalize = |[mean, variance]: [Value; 2]| {
+        b.batch_norm(x, [n.input(1)?, n.input(2)?, mean, variance], epsilon(n), 1)
+    };
+    if !n.flag("training_mode") {
+        return Ok(vec![normalize(running)?]);
     }
-    window
-        .output(axis, size + stride - 1, kernel)
-        .at_most((size + window.pads(axis, size, kernel).0).ceil_div(stride))
-}
-
-fn batch_norm(n: &Call) -> Result<Value> {
-    ensure!(!n.flag("training_mode"), "training mode is not supported");
-    n.b.batch_norm(n.x()?, [n.input(1)?, n.input(2)?, n.input(3)?, n.input(4)?], epsilon(n), 1)
+    let axes = [vec![0], axes_from(n, 2)?].concat();
+    let mean = |x| b.reduce_keeping(Reduction::Mean, x, &axes, false);
+    let own = [mean(x)?, mean(b.unary(Unary::Square, b.centre(x, &axes)?)?)?];
+    let updated = |index: usize| {
+        b.add(own[index], b.mul(b.sub(running[index], own[index])?, n.float("momentum", 0.9))?)
+    };
+    Ok(vec![normalize(own)?, updated(0)?, updated(1)?])
 }
 
 /// Scales and shifts each channel by inputs 1 and 2.
@@ -214,7 +175,7 @@ fn lp_norm(n: &Call) -> Result<Value> {
 
 fn mean_variance_norm(n: &Call) -> Result<Value> {
     let (b, axes) = (n.b, n.ints("axes").unwrap_or(vec![0, 2, 3]));
-    let centred = b.sub(n.x()?, b.reduce(Reduction::Mean, n.x()?, &axes)?)?;
+    let centred = b.centre(n.x()?, &axes)?;
     let deviation =
         b.unary(Unary::Sqrt, b.reduce(Reduction::Mean, b.unary(Unary::Square, centred)?, &axes)?)?;
     b.div(centred, b.add(deviation, n.float("epsilon", 1e-9))?)
@@ -245,54 +206,4 @@ fn hardmax(n: &Call) -> Result<Value> {
         let [off, on] = [0.0, 1.0].map(|number| b.scalar(b.dtype(x), number));
         b.one_hot(b.arg_extreme(Reduction::ArgMax, x, -1, DType::I32)?, b.size(x, -1)?, -1, on, off)
     })
-}
-
-/// Suppresses within each image and class, and lists rows of `[image, class, box]`.
-fn non_max_suppression(n: &Call) -> Result<Value> {
-    let (b, mut boxes, scores) = (n.b, n.x()?, n.input(1)?);
-    if n.flag("center_point_box") {
-        let parts = b.split_evenly(boxes, -1, 2)?;
-        let half = b.mul(parts[1], 0.5)?;
-        boxes = b.concat(&[b.sub(parts[0], half)?, b.add(parts[0], half)?], -1)?;
-    }
-    let setting =
-        |index, dtype, default| b.reshape(n.optional(index).unwrap_or(b.scalar(dtype, default)), []);
-    let limit = b.cast(
-        b.min(setting(2, DType::I64, 0.0)?, b.dim_scalar(DType::I64, b.size(boxes, 1)?)?)?,
-        DType::I32,
-    )?;
-    let (overlap, least) = (setting(3, DType::F32, 0.0)?, setting(4, DType::F32, f64::NEG_INFINITY)?);
-    let (images, classes) = (b.static_size(scores, 0)?, b.static_size(scores, 1)?);
-    let mut rows = Vec::new();
-    for (image, (boxes, scores)) in
-        b.unstack(boxes, 0, images)?.into_iter().zip(b.unstack(scores, 0, images)?).enumerate()
-    {
-        for (class, scores) in b.unstack(scores, 0, classes)?.into_iter().enumerate() {
-            let kept = b.op(Op::NonMaxSuppression(Dim::fresh()), &[boxes, scores, limit, overlap, least])?;
-            let column = |number: usize| b.fill(DType::I32, number as f64, b.shape(kept));
-            rows.push(b.stack(&[column(image)?, column(class)?, kept], 1)?);
-        }
-    }
-    b.cast(b.concat(&rows, 0)?, DType::I64)
-}
-
-fn short_time_fourier(n: &Call) -> Result<Value> {
-    let (b, mut signal) = (n.b, n.x()?);
-    if b.rank(signal) == 3 {
-        signal = b.squeeze(signal, &[2]).context("complex signals are not supported")?;
-    }
-    let length = match (n.optional(3), n.optional(2)) {
-        (Some(length), _) => b.number(length, "frame length")? as i64,
-        (None, Some(window)) => b.static_size(window, 0)?,
-        (None, None) => bail!("it has neither a window nor a frame length"),
-    };
-    let step = b.to_dim(n.input(1)?)?;
-    let starts = b.mul(
-        b.iota(DType::I32, (b.size(signal, 1)? - length).floor_div(step) + 1)?,
-        b.dim_scalar(DType::I32, step)?,
-    )?;
-    let frames =
-        b.gather(signal, b.add(b.unsqueeze(starts, &[1])?, b.iota(DType::I32, length.into())?)?, 1)?;
-    let frames = n.optional(2).map_or(Ok(frames), |window| b.binary(Binary::Mul, frames, window))?;
-    b.stack(&b.fourier(frames, if n.int("onesided", 1) != 0 { length / 2 + 1 } else { length })?, -1)
 }

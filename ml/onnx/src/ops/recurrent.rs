@@ -2,7 +2,7 @@
 
 use super::Table;
 use super::Translation::Many;
-use super::control::repeat;
+
 use crate::call::Call;
 use anyhow::{Result, bail, ensure};
 use gust_ml_graph::compose::Formula;
@@ -152,7 +152,7 @@ fn one_direction(
         None => b.reverse(x, 0),
     };
     let projected = b.op(Op::Dense, &[ordered(x)?, own(n.input(1)?)?, biases[0]])?;
-    let mut results = repeat(b, b.size(x, 0)?, &state, &|index, state| {
+    let mut results = b.repeat(b.size(x, 0)?, &state, &|index, state| {
         let next = advance(&cell, b.gather(projected, index, 0)?, state)?;
         let Some(lengths) = n.optional(4) else { return Ok([&next[..], &next[..1]].concat()) };
         let active = b.less(index, b.unsqueeze(lengths, &[1])?)?;

@@ -4,7 +4,8 @@ use super::Table;
 use super::Translation::One;
 use crate::call::Call;
 use anyhow::{Context, Result, bail, ensure};
-use gust_ml_graph::{Binary, Dim, Op, Sampling, Tensor, Value};
+use gust_ml_graph::compose::{Filter, Kernel};
+use gust_ml_graph::{Binary, DType, Dim, Op, Sampling, Tensor, Unary, Value};
 
 pub(super) const OPS: Table = &[("Resize", One(resize)), ("Upsample", One(resize))];
 
@@ -12,14 +13,14 @@ pub(super) const OPS: Table = &[("Resize", One(resize)), ("Upsample", One(resize
 #[derive(Clone, Copy)]
 struct Target {
     size: Dim,
-    scale: Option<f64>,
+    scale: Option<Value>,
 }
 
 fn resize(n: &Call) -> Result<Value> {
     let (b, x) = (n.b, n.x()?);
     let targets = targets(n)?;
     let changed: Vec<_> = (0..targets.len())
-        .filter(|&axis| targets[axis].size != b.shape(x)[axis] || targets[axis].scale.is_some())
+        .filter(|&axis| targets[axis].size != b.shape(x)[axis] || targets[axis].scale.is_some() || crops(n))
         .collect();
     let is_ratio = targets.iter().all(|target| target.scale.is_none());
     if let Some(sampling) = native_sampling(n, &targets).filter(|_| is_ratio) {
@@ -40,59 +41,70 @@ fn resize(n: &Call) -> Result<Value> {
     changed.into_iter().try_fold(x, |x, axis| resample(n, x, axis, targets[axis]))
 }
 
-fn targets(n: &Call) -> Result<Vec<Target>> {
+fn listed_axes(n: &Call) -> Result<Vec<usize>> {
     let (b, x) = (n.b, n.x()?);
-    let axes = n.ints("axes").unwrap_or((0..b.rank(x) as i64).collect());
+    n.ints("axes")
+        .map_or(Ok((0..b.rank(x)).collect()), |axes| axes.iter().map(|&axis| b.axis(x, axis)).collect())
+}
+
+fn targets(n: &Call) -> Result<Vec<Target>> {
+    let (b, axes) = (n.b, listed_axes(n)?);
+    let shape = b.shape(n.x()?);
     let given = |index| n.optional(index).filter(|&value| b[value].ty.elements() != Dim::ZERO);
-    let mut targets: Vec<_> = b.shape(x).iter().map(|&size| Target { size, scale: None }).collect();
-    let mut round = 0.0;
-    let scales = if let Some(sizes) = given(3) {
-        let sizes = b.to_dims(sizes)?;
-        ensure!(sizes.len() == axes.len(), "there are {} sizes for {} axes", sizes.len(), axes.len());
-        let policy = n.text("keep_aspect_ratio_policy", "stretch");
-        if policy == "stretch" {
-            axes.iter()
-                .zip(sizes)
-                .try_for_each(|(&axis, size)| b.axis(x, axis).map(|axis| targets[axis].size = size))?;
-            return Ok(targets);
-        }
-        let ratio = |(&axis, size): (&i64, &Dim)| {
-            Ok(size.known().context("keeping the aspect ratio needs constant sizes")? as f64
-                / b.static_size(x, axis)? as f64)
-        };
-        let ratios = axes.iter().zip(&sizes).map(ratio).collect::<Result<Vec<_>>>()?;
-        round = 0.5;
-        vec![
-            ratios.into_iter().reduce(if policy == "not_larger" { f64::min } else { f64::max }).unwrap_or(1.0);
-            axes.len()
-        ]
-    } else if let Some(scales) = n.attribute("scales") {
-        scales.floats.iter().map(|&scale| scale.into()).collect()
-    } else {
-        b.tensor(given(if n.opset() < 11 { 1 } else { 2 }).context("it has neither scales nor sizes")?)
-            .context("the scales must be constant")?
-            .floats()
-    };
-    ensure!(
-        scales.len() == axes.len() && scales.iter().all(|&scale| scale > 0.0),
-        "the scales {scales:?} do not suit {} axes",
-        axes.len()
-    );
-    for (&axis, scale) in axes.iter().zip(scales) {
-        let from = b.size(x, axis)?;
-        targets[b.axis(x, axis)?] = match from {
-            _ if scale.fract() == 0.0 => Target { size: from * scale as i64, scale: None },
-            Dim::Known(from) => {
-                let exact = from as f64 * scale;
-                Target {
-                    size: Dim::Known((exact + round) as i64),
-                    scale: Some(scale).filter(|_| exact.fract() != 0.0),
+    let from = gust_ml_graph::permute(shape, &axes);
+    let listed = match (given(3), n.attribute("scales")) {
+        (Some(sizes), _) => sized(n, &from, &b.to_dims(sizes)?)?,
+        (None, scales) => {
+            let scales = match scales {
+                Some(scales) => {
+                    b.constant(Tensor::from_vec(DType::F32, vec![scales.floats.len()], scales.floats.clone()))
                 }
-            }
-            _ => bail!("a fractional scale needs an input of static size; give one with --shape"),
-        };
-    }
+                None => {
+                    given(if n.opset() < 11 { 1 } else { 2 }).context("it has neither scales nor sizes")?
+                }
+            };
+            let scales = b.unstack(scales, 0, axes.len() as i64)?;
+            from.iter()
+                .zip(scales)
+                .map(|(&from, scale)| scaled(n, from, scale, 0.0))
+                .collect::<Result<_>>()?
+        }
+    };
+    let mut targets: Vec<_> = shape.iter().map(|&size| Target { size, scale: None }).collect();
+    axes.into_iter().zip(listed).for_each(|(axis, target)| targets[axis] = target);
     Ok(targets)
+}
+
+fn sized(n: &Call, from: &[Dim], to: &[Dim]) -> Result<Vec<Target>> {
+    let b = n.b;
+    ensure!(from.len() == to.len(), "there are {} sizes for {} axes", to.len(), from.len());
+    let choice = match n.text("keep_aspect_ratio_policy", "stretch") {
+        "not_larger" => Binary::Min,
+        "not_smaller" => Binary::Max,
+        _ => return Ok(to.iter().map(|&size| Target { size, scale: None }).collect()),
+    };
+    let ratio = |(&from, &to)| b.div(b.dim_scalar(DType::F32, to)?, b.dim_scalar(DType::F32, from)?);
+    let scale = b.combine(choice, &from.iter().zip(to).map(ratio).collect::<Result<Vec<_>>>()?)?;
+    from.iter().map(|&from| scaled(n, from, scale, 0.5)).collect()
+}
+
+/// An axis times a scale, rounded down after adding `rounding`.
+fn scaled(n: &Call, from: Dim, scale: Value, rounding: f64) -> Result<Target> {
+    let b = n.b;
+    if let Some(whole) = b.splat(scale).filter(|scale| scale.fract() == 0.0 || *scale < 0.0) {
+        ensure!(whole > 0.0, "the scale {whole} is not positive");
+        return Ok(Target { size: from * whole as i64, scale: None });
+    }
+    let exact = b.mul(b.dim_scalar(DType::F32, from)?, scale)?;
+    let size = b.to_dim(b.cast(b.add(exact, rounding)?, DType::I32)?)?;
+    Ok(Target {
+        size,
+        scale: Some(scale).filter(|_| b.splat(exact).is_none_or(|exact| exact.fract() != 0.0)),
+    })
+}
+
+fn crops(n: &Call) -> bool {
+    coordinate_mode(n) == "tf_crop_and_resize"
 }
 
 fn coordinate_mode<'a>(n: &'a Call) -> &'a str {
@@ -122,69 +134,76 @@ fn native_sampling(n: &Call, targets: &[Target]) -> Option<Sampling> {
     Some(Sampling { linear, align_corners, half_pixel })
 }
 
-/// Where in the input an output position lies.
-fn source_position(n: &Call, position: f64, from: f64, to: f64, scale: f64) -> Result<f64> {
-    let centred = (position + 0.5) / scale - 0.5;
-    Ok(match coordinate_mode(n) {
-        "pytorch_half_pixel" | "align_corners" if to == 1.0 => 0.0,
-        "half_pixel" | "pytorch_half_pixel" => centred,
-        "half_pixel_symmetric" => centred + from / 2.0 * (1.0 - to / (scale * from)),
-        "align_corners" => position * (from - 1.0) / (to - 1.0),
-        "asymmetric" => position / scale,
-        "tf_half_pixel_for_nn" => centred + 0.5,
+/// Where in the input each output position lies. `from` and `to` are the sizes, as scalars.
+fn source_positions(n: &Call, axis: usize, target: Target, [from, to, scale]: [Value; 3]) -> Result<Value> {
+    let (b, steps) = (n.b, n.b.iota(DType::F32, target.size)?);
+    let centres = b.div(b.add(steps, 0.5)?, scale)?;
+    let centred = b.sub(centres, 0.5)?;
+    let (last, gaps) = (b.sub(from, 1.0)?, b.max(b.sub(to, 1.0)?, 1.0)?);
+    match coordinate_mode(n) {
+        "half_pixel" => Ok(centred),
+        "pytorch_half_pixel" => b.select(b.equal(to, 1.0)?, 0.0, centred),
+        "half_pixel_symmetric" => b.add(centred, b.mul(b.sub(from, b.div(to, scale)?)?, 0.5)?),
+        "align_corners" => b.div(b.mul(steps, last)?, gaps),
+        "asymmetric" => b.div(steps, scale),
+        "tf_half_pixel_for_nn" => Ok(centres),
+        "tf_crop_and_resize" => {
+            let [start, end] = region(n, axis)?;
+            let spread = b.div(b.mul(b.mul(steps, b.sub(end, start)?)?, last)?, gaps)?;
+            b.select(
+                b.equal(to, 1.0)?,
+                b.mul(b.mul(b.add(start, end)?, 0.5)?, last)?,
+                b.add(b.mul(start, last)?, spread)?,
+            )
+        }
         other => bail!("the coordinate mode `{other}` is not supported"),
-    })
+    }
 }
 
-/// The inputs around a position, each with its weight.
-fn taps(n: &Call, at: f64, from: f64, scale: f64) -> Result<Vec<(f64, f64)>> {
-    let radius = match (n.text("mode", "nearest"), nearest_mode(n)) {
-        ("nearest", "floor") => return Ok(vec![(at.floor(), 1.0)]),
-        ("nearest", "ceil") => return Ok(vec![(at.ceil(), 1.0)]),
-        ("nearest", "round_prefer_ceil") => return Ok(vec![((at + 0.5).floor(), 1.0)]),
-        ("nearest", _) => return Ok(vec![((at - 0.5).ceil(), 1.0)]),
-        ("linear", _) => 1.0,
-        ("cubic", _) => 2.0,
-        (other, _) => bail!("the mode `{other}` is not supported"),
+/// The part of an axis that is cropped, as fractions.
+fn region(n: &Call, axis: usize) -> Result<[Value; 2]> {
+    let (b, axes) = (n.b, listed_axes(n)?);
+    let Some(index) = axes.iter().position(|&listed| listed == axis) else {
+        return Ok([0.0, 1.0].map(|edge| b.scalar(DType::F32, edge)));
     };
-    let (a, narrowing) =
-        (n.float("cubic_coeff_a", -0.75), if n.flag("antialias") { scale.min(1.0) } else { 1.0 });
-    let weight = |index: f64| match (index - at).abs() * narrowing {
-        d if d >= radius || n.flag("exclude_outside") && !(0.0..from).contains(&index) => 0.0,
-        d if radius == 1.0 => 1.0 - d,
-        d if d <= 1.0 => ((a + 2.0) * d - (a + 3.0)) * d * d + 1.0,
-        d => a * (((d - 5.0) * d + 8.0) * d - 4.0),
-    };
-    let reach = (radius / narrowing).ceil() as i64;
-    let indices = (1 - reach..=reach).map(|offset| at.floor() + offset as f64);
-    let total: f64 = indices.clone().map(weight).sum();
-    Ok(indices.map(|index| (index, weight(index) / total)).collect())
+    let edges = b.unstack(b.cast(n.input(1)?, DType::F32)?, 0, 2 * axes.len() as i64)?;
+    Ok([edges[index], edges[index + axes.len()]])
+}
+
+fn nearest(n: &Call, positions: Value) -> Result<Value> {
+    let b = n.b;
+    match nearest_mode(n) {
+        "floor" => b.unary(Unary::Floor, positions),
+        "ceil" => b.unary(Unary::Ceil, positions),
+        "round_prefer_ceil" => b.unary(Unary::Floor, b.add(positions, 0.5)?),
+        _ => b.unary(Unary::Ceil, b.sub(positions, 0.5)?),
+    }
 }
 
 fn resample(n: &Call, x: Value, axis: usize, target: Target) -> Result<Value> {
-    /// Longer axes are refused rather than tabulated.
-    const MAX_SIZE: i64 = 1 << 20;
-    let b = n.b;
-    let to = target
-        .size
-        .known()
-        .filter(|size| (1..=MAX_SIZE).contains(size))
-        .context("this mode needs a constant size")?;
-    let from = b.static_size(x, axis as i64)? as f64;
-    ensure!(from > 0.0, "an empty axis cannot be resized");
-    let scale = target.scale.unwrap_or(to as f64 / from);
-    let rows = (0..to)
-        .map(|position| taps(n, source_position(n, position as f64, from, to as f64, scale)?, from, scale))
-        .collect::<Result<Vec<_>>>()?;
-    let term = |tap: usize| {
-        let indices = Tensor::i32s(rows.iter().map(|row| row[tap].0.clamp(0.0, from - 1.0) as i64));
-        let picked = b.gather(x, b.constant(indices), axis as i64)?;
-        if rows[0].len() == 1 {
-            return Ok(picked);
-        }
-        ensure!(b.dtype(x).is_float(), "interpolating {} in this mode is not supported", b.dtype(x));
-        let weights = Tensor::from_floats(b.dtype(x), vec![rows.len()], rows.iter().map(|row| row[tap].1));
-        b.mul(picked, b.along(b.constant(weights), axis, b.rank(x))?)
+    let (b, size) = (n.b, n.b.shape(x)[axis]);
+    let (from, to) = (b.dim_scalar(DType::F32, size)?, b.dim_scalar(DType::F32, target.size)?);
+    let scale = target.scale.map_or_else(|| b.div(to, from), Ok)?;
+    let positions = source_positions(n, axis, target, [from, to, scale])?;
+    let filter = |kernel| Filter {
+        kernel,
+        scale: n.flag("antialias").then_some(scale),
+        excludes_outside: n.flag("exclude_outside"),
     };
-    b.combine(Binary::Add, &(0..rows[0].len()).map(term).collect::<Result<Vec<_>>>()?)
+    let resized = match n.text("mode", "nearest") {
+        "nearest" => b.gather(x, b.clamp_index(nearest(n, positions)?, size)?, axis as i64)?,
+        "linear" => b.interpolate(x, axis, positions, filter(Kernel::Triangle))?,
+        "cubic" => {
+            b.interpolate(x, axis, positions, filter(Kernel::Cubic(n.float("cubic_coeff_a", -0.75))))?
+        }
+        other => bail!("the mode `{other}` is not supported"),
+    };
+    if !crops(n) {
+        return Ok(resized);
+    }
+    b.select(
+        b.along(b.is_within(positions, size)?, axis, b.rank(x))?,
+        resized,
+        n.float("extrapolation_value", 0.0),
+    )
 }

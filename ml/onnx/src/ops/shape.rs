@@ -4,10 +4,10 @@ use super::Table;
 use super::Translation::{Many, One};
 use crate::call::Call;
 use anyhow::{Context, Result, bail, ensure};
-use gust_ml_graph::{Binary, Builder, DType, Dim, Op, PadMode, Span, Tensor, Value};
+use gust_ml_graph::{Binary, Builder, DType, Dim, Op, PadMode, Reduction, Span, Tensor, Value};
 
 pub(super) const OPS: Table = &[
-    ("Compress", One(compress)),
+    ("Compress", One(|n| n.b.compress(along_axis(n)?, n.input(1)?, n.int("axis", 0)))),
     ("Concat", One(|n| n.b.concat(&n.all(), n.required("axis")?.int))),
     ("Constant", One(constant)),
     ("ConstantOfShape", One(constant_of_shape)),
@@ -51,6 +51,7 @@ pub(super) const OPS: Table = &[
         }),
     ),
     ("Trilu", One(triangle)),
+    ("Unique", Many(unique)),
     ("Unsqueeze", One(|n| n.b.unsqueeze(n.x()?, &n.list("axes", 1)?.context("the axes are missing")?))),
 ];
 
@@ -76,11 +77,16 @@ fn constant_of_shape(n: &Call) -> Result<Value> {
     n.b.broadcast(n.b.reshape(n.b.constant(value), [])?, n.b.to_dims(n.x()?)?)
 }
 
-fn compress(n: &Call) -> Result<Value> {
-    let b = n.b;
-    let x =
-        if n.attribute("axis").is_some() { n.x()? } else { b.reshape_inferring(n.x()?, &[Dim::Known(-1)])? };
-    b.gather(x, b.squeeze(b.op(Op::NonZero(Dim::fresh()), &[n.input(1)?])?, &[1])?, n.int("axis", 0))
+/// The input, flattened unless the node names an axis.
+fn along_axis(n: &Call) -> Result<Value> {
+    if n.attribute("axis").is_some() { n.x() } else { n.b.flatten(n.x()?) }
+}
+
+fn unique(n: &Call) -> Result<Vec<Value>> {
+    let (b, x, axis) = (n.b, along_axis(n)?, n.int("axis", 0));
+    let found = b.distinct_rows(flatten(b, b.move_axis(x, axis, 0)?, 1)?, n.int("sorted", 1) != 0)?;
+    let wide = [found.firsts, found.groups, found.counts].map(|indices| b.cast(indices, DType::I64));
+    [b.gather(x, found.firsts, axis)].into_iter().chain(wide).collect()
 }
 
 fn depth_to_space(n: &Call) -> Result<Value> {
@@ -110,7 +116,10 @@ fn space_to_depth(n: &Call) -> Result<Value> {
 
 fn dropout(n: &Call) -> Result<Vec<Value>> {
     let is_zero = |index| n.optional(index).map(|value| n.b.splat(value) == Some(0.0));
-    ensure!(is_zero(2).unwrap_or(true) || is_zero(1) == Some(true), "training mode is not supported");
+    ensure!(
+        is_zero(2).unwrap_or(true) || is_zero(1) == Some(true),
+        "its training mode or its ratio must be a constant zero"
+    );
     Ok(vec![n.x()?, n.b.fill(DType::Bool, 1.0, n.b.shape(n.x()?))?])
 }
 
@@ -164,11 +173,16 @@ fn row_coordinates(n: &Call) -> Result<Value> {
 }
 
 fn scatter(n: &Call, coordinates: Value) -> Result<Value> {
-    match n.text("reduction", "none") {
-        "none" => n.b.scatter_replace(n.x()?, coordinates, n.input(2)?),
-        "add" => n.b.scatter_add(n.x()?, coordinates, n.input(2)?),
+    let reduction = match n.text("reduction", "none") {
+        "none" => return n.b.scatter_replace(n.x()?, coordinates, n.input(2)?),
+        "add" => Reduction::Sum,
+        "mean" => Reduction::Mean,
+        "mul" => Reduction::Product,
+        "max" => Reduction::Max,
+        "min" => Reduction::Min,
         other => bail!("the reduction `{other}` is not supported"),
-    }
+    };
+    n.b.scatter_reduce(reduction, n.x()?, coordinates, n.input(2)?)
 }
 
 fn one_hot(n: &Call) -> Result<Value> {

@@ -5,7 +5,6 @@ use super::{Table, Translation};
 use crate::call::{Call, Item};
 use anyhow::{Context, Result, bail, ensure};
 use gust_ml_graph::{Binary, LoopPart, Op, Value};
-use std::sync::Arc;
 
 const FORWARD: Translation = Items(|n| Ok(n.inputs.clone()));
 
@@ -16,9 +15,11 @@ pub(super) const OPS: Table = &[
     ("Case", Items(|n| case(n, 0))),
     ("CheckNumerics", FORWARD),
     ("EnsureShape", FORWARD),
+    ("Enter", FORWARD),
     ("Identity", FORWARD),
     ("IdentityN", FORWARD),
     ("If", Items(conditional)),
+    ("LoopCond", FORWARD),
     ("NoOp", FORWARD),
     ("PartitionedCall", Items(|n| n.invoke("f", &n.inputs))),
     ("Placeholder", One(|_| bail!("it is needed, but is not an input of the signature"))),
@@ -32,17 +33,16 @@ pub(super) const OPS: Table = &[
     ("StatelessIf", Items(conditional)),
     ("StatelessWhile", Items(while_loop)),
     ("StopGradient", FORWARD),
+    // Only the branch that takes one of its two results is translated.
+    ("Switch", Items(|n| Ok(vec![n.item(0)?.clone(); 2]))),
     ("VarHandleOp", Items(|n| Ok(vec![Item::Variable(n.node.name.as_str().into())]))),
+    ("VariableShape", One(|n| super::shape::shape(n, read(n)?))),
     ("VariableV2", One(|n| Ok(n.b.constant(n.importer.variables.value(&n.node.name)?)))),
     ("While", Items(while_loop)),
 ];
 
-fn variable<'a>(n: &'a Call) -> Result<&'a Arc<str>> {
-    if let Item::Variable(name) = n.item(0)? { Ok(name) } else { bail!("its first input is not a variable") }
-}
-
 fn read(n: &Call) -> Result<Value> {
-    let (name, variables) = (variable(n)?, n.importer.variables);
+    let (name, variables) = (n.variable()?, n.importer.variables);
     let value = variables.value(name)?;
     if variables.assigned.borrow().contains(name) {
         n.b.op(Op::ReadVariable(name.clone(), value.ty()), &[])
@@ -52,7 +52,7 @@ fn read(n: &Call) -> Result<Value> {
 }
 
 fn assign(n: &Call, value: Value) -> Result<Vec<Item>> {
-    let (name, variables) = (variable(n)?, n.importer.variables);
+    let (name, variables) = (n.variable()?, n.importer.variables);
     variables.assigned.borrow_mut().insert(name.clone());
     let same_shape =
         n.b.reshape(value, variables.value(name)?.ty().shape).context("a variable must keep its shape")?;
@@ -87,10 +87,34 @@ fn same_kinds(a: &[Item], b: &[Item]) -> Result<()> {
     Ok(())
 }
 
+/// Translates something that is then dropped, to see what it gives.
+fn trial(n: &Call, run: impl FnOnce() -> Result<Vec<Item>>) -> Result<Vec<Item>> {
+    let mut results = Vec::new();
+    n.b.region(|| run().map(|items| results = items).map(|()| Vec::new()))?;
+    Ok(results)
+}
+
+fn has_blank_list(items: &[Item]) -> bool {
+    items.iter().any(|item| matches!(item, Item::BlankList(..)))
+}
+
+/// Gives each blank list the element shape that the list in its place has in `examples`.
+fn shape_lists(n: &Call, items: &mut [Item], examples: &[Item]) -> Result<()> {
+    for (item, example) in items.iter_mut().zip(examples) {
+        if let (&Item::BlankList(dtype, length), &Item::List(stack)) = (&*item, example) {
+            *item = Item::List(n.b.fill(dtype, 0.0, [&[length], &n.b.shape(stack)[1..]].concat())?);
+        }
+    }
+    Ok(())
+}
+
 fn choose(n: &Call, condition: Value, branch: &dyn Fn(bool) -> Result<Vec<Item>>) -> Result<Vec<Item>> {
     let mut kinds: Option<Vec<Item>> = None;
     let results = n.b.conditional(condition, &mut |taken| {
-        let items = branch(taken)?;
+        let mut items = branch(taken)?;
+        if has_blank_list(&items) && n.b.tensor(condition).is_none() {
+            shape_lists(n, &mut items, &trial(n, || branch(!taken))?)?;
+        }
         same_kinds(kinds.get_or_insert_with(|| items.clone()), &items)?;
         Ok(values(&items))
     })?;
@@ -103,10 +127,7 @@ fn conditional(n: &Call) -> Result<Vec<Item>> {
 
 /// The branches from `first` on. The last one also takes every index that is out of range.
 fn case(n: &Call, first: usize) -> Result<Vec<Item>> {
-    let (index, branches) = (
-        n.x()?,
-        n.node.attribute("branches").and_then(|attribute| attribute.list).unwrap_or_default().functions,
-    );
+    let (index, branches) = (n.x()?, n.list("branches").functions);
     let run = || n.importer.call(&branches.get(first).context("it has no branches")?.name, &n.inputs[1..]);
     if first + 1 >= branches.len() {
         return run();
@@ -117,13 +138,20 @@ fn case(n: &Call, first: usize) -> Result<Vec<Item>> {
 fn while_loop(n: &Call) -> Result<Vec<Item>> {
     let (b, mut initial) = (n.b, n.inputs.clone());
     // A trial of the first iteration shows what the blank lists will hold.
-    if initial.iter().any(|item| matches!(item, Item::BlankList(..))) {
-        let mut trial = Vec::new();
-        b.region(|| n.invoke("body", &n.inputs).map(|results| trial = results).map(|()| Vec::new()))?;
-        for (item, filled) in initial.iter_mut().zip(trial) {
-            if let (Item::BlankList(dtype, length), Item::List(stack)) = (item.clone(), filled) {
-                *item = Item::List(b.fill(dtype, 0.0, [&[length], &b.shape(stack)[1..]].concat())?);
+    if has_blank_list(&initial) {
+        let mut later = trial(n, || n.invoke("body", &n.inputs))?;
+        shape_lists(n, &mut initial, &later)?;
+        // A list that the first iteration leaves alone is filled in one where the changing values are unknown.
+        if has_blank_list(&initial) {
+            for (item, first) in later.iter_mut().zip(&initial) {
+                *item = match *first {
+                    Item::Tensor(value) if item != first => {
+                        Item::Tensor(b.op(Op::Param(b[value].ty.clone()), &[])?)
+                    }
+                    _ => first.clone(),
+                };
             }
+            shape_lists(n, &mut initial, &trial(n, || n.invoke("body", &later))?)?;
         }
     }
     let finals = b.while_loop(&values(&initial), &mut |part, state| {

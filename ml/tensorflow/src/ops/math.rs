@@ -1,4 +1,4 @@
-//! Elementwise ops, reductions and products.
+//! Arithmetic with attributes, reductions and products.
 
 use super::Table;
 use super::Translation::{Many, One};
@@ -8,125 +8,17 @@ use gust_ml_graph::compose::Formula;
 use gust_ml_graph::{Binary, DType, Dim, Distribution, Grid, Op, Reduction, Unary, Value};
 
 pub(super) const OPS: Table = &[
-    ("Abs", One(|n| n.b.unary(Unary::Abs, n.x()?))),
-    ("Ceil", One(|n| n.b.unary(Unary::Ceil, n.x()?))),
-    ("ComplexAbs", One(|n| n.b.unary(Unary::ComplexAbs, n.x()?))),
-    ("Cos", One(|n| n.b.unary(Unary::Cos, n.x()?))),
-    ("Elu", One(|n| n.b.unary(Unary::Elu, n.x()?))),
-    ("Erf", One(|n| n.b.unary(Unary::Erf, n.x()?))),
-    ("Erfc", One(|n| n.b.unary(Unary::Erfc, n.x()?))),
-    ("Exp", One(|n| n.b.unary(Unary::Exp, n.x()?))),
-    ("Floor", One(|n| n.b.unary(Unary::Floor, n.x()?))),
-    ("Imag", One(|n| n.b.unary(Unary::Imag, n.x()?))),
-    ("Log", One(|n| n.b.unary(Unary::Log, n.x()?))),
-    ("LogicalNot", One(|n| n.b.unary(Unary::Not, n.x()?))),
-    ("Neg", One(|n| n.b.unary(Unary::Neg, n.x()?))),
-    ("Real", One(|n| n.b.unary(Unary::Real, n.x()?))),
-    ("Relu", One(|n| n.b.unary(Unary::Relu, n.x()?))),
-    ("Relu6", One(|n| n.b.unary(Unary::Relu6, n.x()?))),
-    ("Rint", One(|n| n.b.unary(Unary::Round, n.x()?))),
-    ("Round", One(|n| n.b.unary(Unary::Round, n.x()?))),
-    ("Rsqrt", One(|n| n.b.unary(Unary::Rsqrt, n.x()?))),
-    ("Sigmoid", One(|n| n.b.unary(Unary::Sigmoid, n.x()?))),
-    ("Sign", One(|n| n.b.unary(Unary::Sign, n.x()?))),
-    ("Sin", One(|n| n.b.unary(Unary::Sin, n.x()?))),
-    ("Sqrt", One(|n| n.b.unary(Unary::Sqrt, n.x()?))),
-    ("Square", One(|n| n.b.unary(Unary::Square, n.x()?))),
-    ("Tanh", One(|n| n.b.unary(Unary::Tanh, n.x()?))),
-    ("Acos", One(|n| n.b.formula(Formula::Acos, n.x()?))),
-    ("Acosh", One(|n| n.b.formula(Formula::Acosh, n.x()?))),
-    ("Asin", One(|n| n.b.formula(Formula::Asin, n.x()?))),
-    ("Asinh", One(|n| n.b.formula(Formula::Asinh, n.x()?))),
-    ("Atan", One(|n| n.b.formula(Formula::Atan, n.x()?))),
-    ("Atanh", One(|n| n.b.formula(Formula::Atanh, n.x()?))),
-    ("Cosh", One(|n| n.b.formula(Formula::Cosh, n.x()?))),
-    ("Expm1", One(|n| n.b.formula(Formula::Expm1, n.x()?))),
-    ("Inv", One(|n| n.b.formula(Formula::Reciprocal, n.x()?))),
-    ("Invert", One(|n| n.b.formula(Formula::BitNot, n.x()?))),
-    ("IsFinite", One(|n| n.b.formula(Formula::IsFinite, n.x()?))),
-    ("IsInf", One(|n| n.b.formula(Formula::IsInf, n.x()?))),
-    ("IsNan", One(|n| n.b.formula(Formula::IsNan, n.x()?))),
-    ("Log1p", One(|n| n.b.formula(Formula::Log1p, n.x()?))),
-    ("Reciprocal", One(|n| n.b.formula(Formula::Reciprocal, n.x()?))),
-    ("Sinh", One(|n| n.b.formula(Formula::Sinh, n.x()?))),
-    ("Softplus", One(|n| n.b.formula(Formula::Softplus, n.x()?))),
-    ("Softsign", One(|n| n.b.formula(Formula::Softsign, n.x()?))),
-    ("Tan", One(|n| n.b.formula(Formula::Tan, n.x()?))),
-    ("Add", One(|n| n.b.binary(Binary::Add, n.x()?, n.input(1)?))),
-    ("AddV2", One(|n| n.b.binary(Binary::Add, n.x()?, n.input(1)?))),
-    ("Atan2", One(|n| n.b.binary(Binary::Atan2, n.x()?, n.input(1)?))),
-    ("BitwiseAnd", One(|n| n.b.binary(Binary::BitAnd, n.x()?, n.input(1)?))),
-    ("BitwiseOr", One(|n| n.b.binary(Binary::BitOr, n.x()?, n.input(1)?))),
-    ("BitwiseXor", One(|n| n.b.binary(Binary::BitXor, n.x()?, n.input(1)?))),
-    ("Div", One(|n| n.b.binary(Binary::Div, n.x()?, n.input(1)?))),
-    ("Equal", One(|n| n.b.binary(Binary::Equal, n.x()?, n.input(1)?))),
-    ("FloorDiv", One(|n| n.b.binary(Binary::FloorDiv, n.x()?, n.input(1)?))),
-    ("FloorMod", One(|n| n.b.binary(Binary::FloorMod, n.x()?, n.input(1)?))),
-    ("Less", One(|n| n.b.binary(Binary::Less, n.x()?, n.input(1)?))),
-    ("LessEqual", One(|n| n.b.binary(Binary::LessEqual, n.x()?, n.input(1)?))),
-    ("LogicalAnd", One(|n| n.b.binary(Binary::And, n.x()?, n.input(1)?))),
-    ("LogicalOr", One(|n| n.b.binary(Binary::Or, n.x()?, n.input(1)?))),
-    ("Maximum", One(|n| n.b.binary(Binary::Max, n.x()?, n.input(1)?))),
-    ("Minimum", One(|n| n.b.binary(Binary::Min, n.x()?, n.input(1)?))),
-    ("Mul", One(|n| n.b.binary(Binary::Mul, n.x()?, n.input(1)?))),
-    ("NotEqual", One(|n| n.b.binary(Binary::NotEqual, n.x()?, n.input(1)?))),
-    ("Pow", One(|n| n.b.binary(Binary::Pow, n.x()?, n.input(1)?))),
-    ("RealDiv", One(|n| n.b.binary(Binary::Div, n.x()?, n.input(1)?))),
-    ("SquaredDifference", One(|n| n.b.binary(Binary::SquaredDifference, n.x()?, n.input(1)?))),
-    ("Sub", One(|n| n.b.binary(Binary::Sub, n.x()?, n.input(1)?))),
-    ("Greater", One(|n| n.b.binary(Binary::Less, n.input(1)?, n.x()?))),
-    ("GreaterEqual", One(|n| n.b.binary(Binary::LessEqual, n.input(1)?, n.x()?))),
     ("LeftShift", One(|n| shift(n, Binary::ShiftLeft))),
     ("RightShift", One(|n| shift(n, Binary::ShiftRight))),
     ("Mod", One(|n| n.b.truncated_mod(n.x()?, n.input(1)?))),
     ("TruncateMod", One(|n| n.b.truncated_mod(n.x()?, n.input(1)?))),
-    (
-        "All",
-        One(|n| {
-            n.b.reduce_keeping(Reduction::All, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
-        }),
-    ),
-    (
-        "Any",
-        One(|n| {
-            n.b.reduce_keeping(Reduction::Any, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
-        }),
-    ),
-    (
-        "Max",
-        One(|n| {
-            n.b.reduce_keeping(Reduction::Max, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
-        }),
-    ),
-    (
-        "Mean",
-        One(|n| {
-            n.b.reduce_keeping(Reduction::Mean, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
-        }),
-    ),
-    (
-        "Min",
-        One(|n| {
-            n.b.reduce_keeping(Reduction::Min, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
-        }),
-    ),
-    (
-        "Prod",
-        One(|n| {
-            n.b.reduce_keeping(
-                Reduction::Product,
-                n.x()?,
-                &n.b.ints(n.input(1)?, "axes")?,
-                n.flag("keep_dims"),
-            )
-        }),
-    ),
-    (
-        "Sum",
-        One(|n| {
-            n.b.reduce_keeping(Reduction::Sum, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
-        }),
-    ),
+    ("All", One(|n| reduce(n, Reduction::All))),
+    ("Any", One(|n| reduce(n, Reduction::Any))),
+    ("Max", One(|n| reduce(n, Reduction::Max))),
+    ("Mean", One(|n| reduce(n, Reduction::Mean))),
+    ("Min", One(|n| reduce(n, Reduction::Min))),
+    ("Prod", One(|n| reduce(n, Reduction::Product))),
+    ("Sum", One(|n| reduce(n, Reduction::Sum))),
     (
         "ArgMax",
         One(|n| n.b.arg_extreme(Reduction::ArgMax, n.x()?, n.axis(1)?, n.dtype("output_type", DType::I64)?)),
@@ -143,22 +35,55 @@ pub(super) const OPS: Table = &[
     ("FakeQuantWithMinMaxVarsPerChannel", One(fake_quant)),
     ("RandomStandardNormal", One(|n| random(n, Distribution::Normal))),
     ("RandomUniform", One(|n| random(n, Distribution::Uniform))),
-    ("AddN", One(|n| n.b.combine(Binary::Add, &n.all()?))),
     ("Bitcast", One(|n| n.b.op(Op::Bitcast(n.required_dtype("type")?), &[n.x()?]))),
     ("Cast", One(|n| n.b.cast(n.x()?, n.required_dtype("DstT")?))),
     ("ClipByValue", One(|n| n.b.clamp(n.x()?, n.input(1)?, n.input(2)?))),
     ("Cumsum", One(cumulative_sum)),
-    ("DivNoNan", One(|n| n.b.select(n.b.equal(n.input(1)?, 0.0)?, 0.0, n.b.div(n.x()?, n.input(1)?)?))),
+    ("Cumprod", One(|n| n.b.cumulative_product(n.x()?, n.axis(1)?, n.flag("exclusive"), n.flag("reverse")))),
+    ("DivNoNan", One(|n| zero_with(n, 1, n.b.div(n.x()?, n.input(1)?)?))),
+    ("L2Loss", One(|n| n.b.mul(n.b.reduce_all(Reduction::Sum, n.b.unary(Unary::Square, n.x()?)?)?, 0.5))),
+    ("SoftmaxCrossEntropyWithLogits", One(|n| cross_entropy(n, n.input(1)?))),
+    ("SparseSoftmaxCrossEntropyWithLogits", One(sparse_cross_entropy)),
+    ("TruncateDiv", One(truncated_division)),
+    ("Xdivy", One(|n| zero_with(n, 0, n.b.div(n.x()?, n.input(1)?)?))),
+    ("Xlog1py", One(|n| zero_with(n, 0, n.b.mul(n.x()?, n.b.formula(Formula::Log1p, n.input(1)?)?)?))),
+    ("Xlogy", One(|n| zero_with(n, 0, n.b.mul(n.x()?, n.b.unary(Unary::Log, n.input(1)?)?)?))),
     ("Einsum", One(|n| n.b.einsum(&n.text("equation"), &n.all()?))),
     ("LeakyRelu", One(|n| n.b.binary(Binary::PRelu, n.x()?, n.float("alpha", 0.2)))),
     ("MatMul", One(|n| product(n, ["transpose_a", "transpose_b"]))),
-    ("MulNoNan", One(|n| n.b.select(n.b.equal(n.input(1)?, 0.0)?, 0.0, n.b.mul(n.x()?, n.input(1)?)?))),
-    ("RFFT", One(|n| n.b.op(Op::Rfft, &[n.b.fit(n.x()?, -1, n.b.to_dim(n.input(1)?)?)?]))),
+    ("MulNoNan", One(|n| zero_with(n, 1, n.b.mul(n.x()?, n.input(1)?)?))),
     ("Select", One(select_rows)),
     ("SelectV2", One(|n| n.b.op(Op::Select, &n.all()?))),
     ("Selu", One(|n| n.b.scaled_elu(n.x()?, 1.673_263_242_354_377, 1.050_700_987_355_480_5))),
     ("TopKV2", Many(top_k)),
 ];
+
+fn reduce(n: &Call, reduction: Reduction) -> Result<Value> {
+    n.b.reduce_keeping(reduction, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+}
+
+/// A result, but zero wherever the input at `index` is.
+fn zero_with(n: &Call, index: usize, result: Value) -> Result<Value> {
+    n.b.select(n.b.equal(n.input(index)?, 0.0)?, 0.0, result)
+}
+
+fn truncated_division(n: &Call) -> Result<Value> {
+    let (b, quotient) = (n.b, n.b.div(n.x()?, n.input(1)?)?);
+    if b.dtype(quotient).is_integer() {
+        return Ok(quotient);
+    }
+    b.select(b.less(quotient, 0.0)?, b.unary(Unary::Ceil, quotient)?, b.unary(Unary::Floor, quotient)?)
+}
+
+fn cross_entropy(n: &Call, labels: Value) -> Result<Value> {
+    let terms = n.b.mul(labels, n.b.op(Op::LogSoftmax, &[n.x()?])?)?;
+    n.b.unary(Unary::Neg, n.b.reduce_keeping(Reduction::Sum, terms, &[-1], false)?)
+}
+
+fn sparse_cross_entropy(n: &Call) -> Result<Value> {
+    let operands = [n.b.op(Op::LogSoftmax, &[n.x()?])?, n.input(1)?];
+    n.b.unary(Unary::Neg, n.b.op(Op::Gather { axis: 1, batch: 1 }, &operands)?)
+}
 
 fn product(n: &Call, flags: [&str; 2]) -> Result<Value> {
     let dtype = n.dtype("Tout", n.b.dtype(n.x()?))?;

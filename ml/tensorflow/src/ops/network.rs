@@ -1,10 +1,10 @@
-//! Convolution, pooling, normalisation and image ops, in either data format.
+//! Convolution, pooling and normalisation, in either data format.
 
 use super::Table;
 use super::Translation::{Many, One};
 use crate::call::Call;
-use anyhow::{Context, Result, bail, ensure};
-use gust_ml_graph::{DType, Dim, Op, Padding, Reduction, Sampling, Value, Window};
+use anyhow::{Result, bail, ensure};
+use gust_ml_graph::{DType, Op, Padding, Reduction, Value, Window};
 
 pub(super) const OPS: Table = &[
     ("AvgPool", One(|n| pool(n, Reduction::Mean))),
@@ -13,6 +13,8 @@ pub(super) const OPS: Table = &[
     ("Conv2D", One(|n| conv(n, n.b.move_axis(n.input(1)?, -1, 0)?))),
     ("Conv2DBackpropInput", One(conv_transpose)),
     ("Conv3D", One(|n| conv(n, n.b.move_axis(n.input(1)?, -1, 0)?))),
+    ("Conv3DBackpropInputV2", One(conv_transpose)),
+    ("ExtractImagePatches", One(extract_patches)),
     ("DepthToSpace", One(|n| in_format(n, n.x()?, Op::DepthToSpace(n.int("block_size", 0))))),
     (
         "DepthwiseConv2dNative",
@@ -30,11 +32,7 @@ pub(super) const OPS: Table = &[
     ("LogSoftmax", One(|n| n.b.op(Op::LogSoftmax, &[n.x()?]))),
     ("MaxPool", One(|n| pool(n, Reduction::Max))),
     ("MaxPool3D", One(|n| pool(n, Reduction::Max))),
-    ("NonMaxSuppressionV2", Many(non_max_suppression)),
-    ("NonMaxSuppressionV3", Many(non_max_suppression)),
-    ("NonMaxSuppressionV4", Many(non_max_suppression)),
-    ("ResizeBilinear", One(|n| resize(n, n.b.cast(n.x()?, DType::F32)?))),
-    ("ResizeNearestNeighbor", One(|n| resize(n, n.x()?))),
+    ("MaxPoolWithArgmax", Many(max_pool_with_indices)),
     ("Softmax", One(|n| n.b.op(Op::Softmax, &[n.x()?]))),
     ("SpaceToDepth", One(|n| in_format(n, n.x()?, Op::SpaceToDepth(n.int("block_size", 0))))),
 ];
@@ -101,16 +99,32 @@ fn conv(n: &Call, filter: Value) -> Result<Value> {
 fn conv_transpose(n: &Call) -> Result<Value> {
     let sizes = n.dims(0)?;
     let op = Op::ConvTranspose(window(n)?, if sizes.len() == 2 { sizes } else { spatial(n, &sizes, None)? });
-    with_format(n, n.input(2)?, |x| n.b.layer(op, x, n.b.move_axis(n.input(1)?, 2, 0)?, None))
+    with_format(n, n.input(2)?, |x| n.b.layer(op, x, n.b.move_axis(n.input(1)?, -2, 0)?, None))
 }
 
 fn pool(n: &Call, reduction: Reduction) -> Result<Value> {
     in_format(n, n.x()?, Op::Pool(reduction, spatial(n, &n.ints("ksize"), Some(1))?, window(n)?))
 }
 
+fn max_pool_with_indices(n: &Call) -> Result<Vec<Value>> {
+    let (b, x) = (n.b, n.x()?);
+    let maxima = pool(n, Reduction::Max)?;
+    let numbered = &b.shape(x)[usize::from(!n.flag("include_batch_in_index"))..];
+    let labels = b.broadcast(b.serial_numbers(numbered)?, b.shape(x))?;
+    let indices = b.label_maxima(x, labels, &spatial(n, &n.ints("ksize"), Some(1))?, &window(n)?)?;
+    Ok(vec![maxima, b.cast(indices, n.dtype("Targmax", DType::I64)?)?])
+}
+
+fn extract_patches(n: &Call) -> Result<Value> {
+    let window = Window { dilations: spatial(n, &n.ints("rates"), Some(1))?, ..window(n)? };
+    let patches = n.b.patches(n.x()?, &spatial(n, &n.ints("ksizes"), Some(1))?, &window, 0.0)?;
+    let (outer, inner) = n.b.shape(patches).split_at(n.b.rank(patches) - 2);
+    n.b.reshape(patches, [outer, &[inner[0] * inner[1]]].concat())
+}
+
 fn batch_norm(n: &Call) -> Result<Value> {
     let (b, x, axis, epsilon) = (n.b, n.x()?, channel_axis(n)?, n.float("epsilon", 1e-4));
-    if n.node.attribute("is_training").and_then(|attribute| attribute.flag) == Some(false) {
+    if !n.flag_or("is_training", true) {
         return b.batch_norm(x, [n.input(1)?, n.input(2)?, n.input(3)?, n.input(4)?], epsilon, axis);
     }
     // Layer normalisation is written as training-mode batch normalisation, which uses the batch's own statistics.
@@ -123,22 +137,4 @@ fn local_response_norm(n: &Call) -> Result<Value> {
     let [bias, alpha, beta] = [("bias", 1.0), ("alpha", 1.0), ("beta", 0.5)]
         .map(|(name, default)| (n.float(name, default) as f32).into());
     n.b.op(Op::LocalResponseNorm { radius: n.int("depth_radius", 5).max(0), bias, alpha, beta }, &[n.x()?])
-}
-
-fn resize(n: &Call, x: Value) -> Result<Value> {
-    let sampling = Sampling {
-        linear: n.node.op == "ResizeBilinear",
-        align_corners: n.flag("align_corners"),
-        half_pixel: n.flag("half_pixel_centers"),
-    };
-    n.b.op(Op::Resize(sampling, n.dims(1)?.try_into().ok().context("the size must have two elements")?), &[x])
-}
-
-fn non_max_suppression(n: &Call) -> Result<Vec<Value>> {
-    let (b, count) = (n.b, Dim::fresh());
-    let least = n.input(4).unwrap_or(b.scalar(DType::F32, f64::NEG_INFINITY));
-    let kept = b.op(Op::NonMaxSuppression(count), &[n.x()?, n.input(1)?, n.input(2)?, n.input(3)?, least])?;
-    let indices =
-        if n.flag("pad_to_max_output_size") { b.fit(kept, 0, b.to_dim(n.input(2)?)?)? } else { kept };
-    Ok(vec![indices, b.dim_scalar(DType::I32, count)?])
 }

@@ -5,7 +5,7 @@ use super::Translation::{Many, One};
 use crate::call::Call;
 use anyhow::{Context, Result, ensure};
 use gust_ml_graph::compose::SliceMasks;
-use gust_ml_graph::{Builder, DType, Dim, Op, PadMode, Unary, Value};
+use gust_ml_graph::{Binary, Builder, DType, Dim, Op, PadMode, Reduction, Unary, Value};
 
 pub(super) const OPS: Table = &[
     (
@@ -69,7 +69,17 @@ pub(super) const OPS: Table = &[
     ("SplitV", Many(|n| n.b.split(n.x()?, n.axis(2)?, &n.dims(1)?))),
     ("Squeeze", One(|n| n.b.squeeze_or_all(n.x()?, &n.ints("squeeze_dims")))),
     ("StridedSlice", One(strided_slice)),
-    ("TensorScatterAdd", One(|n| n.b.scatter_add(n.x()?, n.input(1)?, n.input(2)?))),
+    ("TensorScatterAdd", One(|n| scatter(n, Reduction::Sum, n.input(2)?))),
+    ("TensorScatterMax", One(|n| scatter(n, Reduction::Max, n.input(2)?))),
+    ("TensorScatterMin", One(|n| scatter(n, Reduction::Min, n.input(2)?))),
+    ("TensorScatterSub", One(|n| scatter(n, Reduction::Sum, n.b.unary(Unary::Neg, n.input(2)?)?))),
+    ("Roll", One(roll)),
+    ("MatrixDiag", One(from_diagonal)),
+    ("MatrixDiagV3", One(from_diagonal)),
+    ("MatrixDiagPart", One(diagonal)),
+    ("MatrixDiagPartV3", One(diagonal)),
+    ("MatrixSetDiag", One(set_diagonal)),
+    ("MatrixSetDiagV3", One(set_diagonal)),
     ("TensorScatterUpdate", One(|n| n.b.scatter_replace(n.x()?, n.input(1)?, n.input(2)?))),
     ("Tile", One(|n| n.b.op(Op::Tile(n.dims(1)?), &[n.x()?]))),
     ("Transpose", One(|n| n.b.transpose_by(n.x()?, &n.b.ints(n.input(1)?, "permutation")?))),
@@ -87,7 +97,7 @@ fn concat(n: &Call) -> Result<Value> {
     n.b.concat(&n.all()?[..count], n.axis(count)?)
 }
 
-fn shape(n: &Call, x: Value) -> Result<Value> {
+pub(super) fn shape(n: &Call, x: Value) -> Result<Value> {
     n.b.cast(n.b.dim_vector(DType::I32, n.b.shape(x)), n.dtype("out_type", DType::I32)?)
 }
 
@@ -118,5 +128,61 @@ fn strided_slice(n: &Call) -> Result<Value> {
         n.x()?,
         [n.input(1)?, n.input(2)?, n.input(3)?],
         SliceMasks { begin, end, ellipsis, new_axis, shrink },
+    )
+}
+
+fn scatter(n: &Call, reduction: Reduction, updates: Value) -> Result<Value> {
+    n.b.scatter_reduce(reduction, n.x()?, n.input(1)?, updates)
+}
+
+fn roll(n: &Call) -> Result<Value> {
+    let (b, shifts, axes) = (n.b, n.dims(1)?, n.b.ints(n.input(2)?, "axes")?);
+    ensure!(shifts.len() == axes.len(), "there are {} shifts for {} axes", shifts.len(), axes.len());
+    axes.into_iter().zip(shifts).try_fold(n.x()?, |x, (axis, shift)| {
+        let size = b.size(x, axis)?;
+        let sources = b.sub(b.iota(DType::I32, size)?, b.dim_scalar(DType::I32, shift)?)?;
+        b.gather(x, b.binary(Binary::FloorMod, sources, b.dim_scalar(DType::I32, size)?)?, axis)
+    })
+}
+
+/// Checks that the input at `index`, which the later versions of the diagonal ops have, is zero.
+fn main_diagonal_only(n: &Call, index: usize) -> Result<()> {
+    ensure!(
+        n.input(index).ok().is_none_or(|k| n.b.splat(k) == Some(0.0)),
+        "only the main diagonal is supported"
+    );
+    Ok(())
+}
+
+/// Matrices of the given size, with the elements of `diagonal` on their diagonals and `rest` elsewhere.
+fn with_diagonal(n: &Call, [rows, columns]: [Dim; 2], diagonal: Value, rest: Value) -> Result<Value> {
+    let b = n.b;
+    let is_on = b.equal(b.positions(&[rows, columns], 0)?, b.positions(&[rows, columns], 1)?)?;
+    b.select(is_on, b.unsqueeze(b.fit(diagonal, -1, columns)?, &[-2])?, rest)
+}
+
+fn from_diagonal(n: &Call) -> Result<Value> {
+    main_diagonal_only(n, 1)?;
+    let (b, length) = (n.b, n.b.size(n.x()?, -1)?);
+    let size = |index| {
+        n.input(index).map_or(Ok(length), |size| Ok::<_, anyhow::Error>(b.to_dim(size)?.at_least(length)))
+    };
+    with_diagonal(n, [size(2)?, size(3)?], n.x()?, n.input(4).unwrap_or(b.scalar(b.dtype(n.x()?), 0.0)))
+}
+
+fn set_diagonal(n: &Call) -> Result<Value> {
+    main_diagonal_only(n, 2)?;
+    with_diagonal(n, [n.b.size(n.x()?, -2)?, n.b.size(n.x()?, -1)?], n.input(1)?, n.x()?)
+}
+
+fn diagonal(n: &Call) -> Result<Value> {
+    main_diagonal_only(n, 1)?;
+    let (b, x) = (n.b, n.x()?);
+    let (rows, columns) = (b.size(x, -2)?, b.size(x, -1)?);
+    let flat = b.reshape(x, [&b.shape(x)[..b.rank(x) - 2], &[rows * columns]].concat())?;
+    b.gather(
+        flat,
+        b.mul(b.iota(DType::I32, rows.at_most(columns))?, b.dim_scalar(DType::I32, columns + 1)?)?,
+        -1,
     )
 }
