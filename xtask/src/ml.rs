@@ -16,18 +16,22 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
-    /// Every model of the zoo against its framework; `models` and `forms` name its two halves.
+    /// Every model of the zoo against its framework; `models`, `forms` and `published` name its parts.
     Zoo,
     /// ONNX's own node tests; `-v` lists the refusals.
     Nodes,
     /// Seeded random graphs, against ONNX Runtime.
     RandomOnnx,
+    /// Seeded ONNX programs with computed shapes, branches and loops, against ONNX Runtime.
+    RandomPrograms,
     /// Seeded random graphs, against TensorFlow.
     RandomTensorflow,
     /// Time, memory and op counts beside other converters.
     Peers,
     /// The error of int8 models beside that of TensorFlow's.
     Int8,
+    /// A model of more than 2 GB.
+    Large,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -41,8 +45,10 @@ pub fn run(options: &Options) -> Result<()> {
         Suite::Zoo => ("requirements-zoo.txt", "zoo.py"),
         Suite::Nodes => ("requirements.txt", "onnx_nodes.py"),
         Suite::RandomOnnx => ("requirements.txt", "random_onnx.py"),
+        Suite::RandomPrograms => ("requirements.txt", "random_programs.py"),
         Suite::RandomTensorflow => ("requirements.txt", "random_tensorflow.py"),
         Suite::Int8 => ("requirements.txt", "int8.py"),
+        Suite::Large => ("requirements.txt", "large.py"),
         Suite::Peers => ("requirements-zoo.txt", "peers.py"),
     };
     let mut judge = Command::new(root.join("ml/cli/judge/run"));

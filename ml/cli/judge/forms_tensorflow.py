@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,8 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     
     "grayscale": lambda x: tf.image.rgb_to_grayscale(tf.image.convert_image_dtype(tf.sigmoid(x[..., :3]), tf.uint8, True)),
     "growing_array": growing_array,
+    "guarded_reshape": lambda x: tf.cond(tf.shape(x)[0] % 3 == 0, lambda: tf.reshape(x, (-1, 9)) + 1, lambda: tf.reshape(x, (-1, 8))),
+    "growing_result": lambda x: tf.while_loop(lambda y: tf.shape(y)[0] < 3, lambda y: [tf.concat([y, x[0, :1, 0]], 0)], [tf.zeros((0, 4))], [tf.TensorShape((None, 4))]),
     "half": lambda x: tf.cast(tf.nn.relu(tf.cast(x, tf.float16) * 2 + 1), tf.float32),
     "in_top_k": lambda x: tf.math.in_top_k(ids(x)[0], x[0, :, 1], 2),
     "inverse_stft": lambda x: tf.signal.inverse_stft(tf.signal.stft(waves(x), 32, 16) * 0.5, 32, 16),
@@ -104,6 +107,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "unique": lambda x: tuple(tf.unique(tf.reshape(ids(x), [-1]))),
     "wide_bits": lambda x: (tf.bitwise.right_shift(wide(x), 35), tf.bitwise.right_shift(wide(x, tf.uint64), 7), tf.bitwise.left_shift(wide(x), 9)),
     "wide_division": lambda x: (wide(x) // 1_000_003, wide(x) % -77, tf.truncatediv(wide(x), 13), tf.pow(wide(x) % 5, 20), tf.cast(wide(x, tf.uint64), tf.float32)),
+    "wide_extremes": lambda x: (tf.argmax(wide(x), 1), tf.argmin(wide(x, tf.uint64), 2), tf.math.unsorted_segment_max(wide(x[0]), ids(x)[0] - 1, 4), tf.math.unsorted_segment_min(wide(x[0]) % 2**33, ids(x)[0], 5)),
     "xlogy": lambda x: (tf.math.xlogy(tf.nn.relu(x), tf.abs(x)), tf.math.xdivy(tf.nn.relu(x), x), tf.math.log_sigmoid(x)),
 }  # fmt: skip
 
@@ -114,6 +118,17 @@ def as_saved_model(function: Callable[[Any], Any], folder: Path) -> Case:
     module.call = tf.function(lambda x: traced(x), [tf.TensorSpec((None, 6, 8, 4), name="x")], autograph=False)
     tf.saved_model.save(module, str(folder / "model"), module.call)
     return record(folder / "model", [("serving_default", {"x": normal(batch, batch, 6, 8, 4)}) for batch in (1, 3)])
+
+
+def custom_ops(folder: Path) -> Case:
+    """LiteRT brings kernels for these two custom ops, which read their attributes from the file."""
+
+    def features(x: Any) -> Any:
+        spectrogram = tf.raw_ops.AudioSpectrogram(input=tf.reshape(x[0], (192, 1)), window_size=64, stride=16, magnitude_squared=True)
+        options = {"lower_frequency_limit": 100.0, "upper_frequency_limit": 3000.0, "filterbank_channel_count": 8, "dct_coefficient_count": 5}
+        return spectrogram, tf.raw_ops.Mfcc(spectrogram=spectrogram, sample_rate=8000, **options) * 2
+
+    return replace(as_saved_model(features, folder), options=["--allow-custom-ops"])
 
 
 def first_generation_branches(x: Any) -> Any:
@@ -203,6 +218,7 @@ MODELS: dict[str, Callable[[Path], Case]] = {
     **{f"tf_{name}": partial(as_saved_model, function) for name, function in FUNCTIONS.items()},
     **{f"tf_keras_{name}": partial(as_keras_model, *form) for name, form in LAYERS.items()},
     **{f"tf_{function.__name__}": partial(in_session, function, True) for function in SESSIONS},
+    "tf_custom_ops": custom_ops,
     "tf_first_generation_saved_model": partial(in_session, first_generation_arrays, False),
 }
 

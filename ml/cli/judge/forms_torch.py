@@ -89,13 +89,7 @@ def traced(opset: int, function: Callable[[Any], Any], folder: Path) -> Case:
     return export(folder, Calling(function), images(), opset)
 
 
-def captured(folder: Path, model: Any, samples: list[Array], opset: int) -> Case:
-    """Like `export`, with the exporter that is built on `torch.export`."""
-    path = folder / "model.onnx"
-    axes = {i: torch.export.Dim.DYNAMIC for i in range(samples[0].ndim) if len({x.shape[i] for x in samples}) > 1}
-    options: dict[str, Any] = {"input_names": ["input"], "dynamic_shapes": (axes,), "opset_version": opset}
-    torch.onnx.export(model.eval(), (torch.from_numpy(samples[0]),), str(path), verbose=False, **options)
-    return record(path, [{"input": x} for x in samples])
+captured = partial(export, captured=True)
 
 
 def language_model(kind: str, exporter: Callable[..., Case], opset: int, folder: Path) -> Case:

@@ -13,34 +13,34 @@ import zoo
 from cases import Array, Case, Tensors, images, normal, tokens
 from judge import convert, finish, load
 
-CALIBRATION, TRIALS = range(100, 132), range(200, 232)
+CALIBRATION, TRIALS = range(100, 132), range(200, 328)
 
 # For each model, the inputs of one call from a seed.
 SAMPLES: dict[str, Callable[[int], Tensors]] = {
     "mobilenet_v2": lambda seed: {"image": images(seed, 1, 224)},
     "mobilenet_v3": lambda seed: {"image": 100 * images(seed, 1, 224)},
     "atrous_segmenter": lambda seed: {"image": images(seed, 1, 64)},
+    
     "unet": lambda seed: {"image": images(seed, 1, 32)},
     "single_shot_detector": lambda seed: {"image": images(seed, 1, 64)},
     "transformer": lambda seed: {"ids": tokens(seed, 100, 1, 16)},
     "vision_transformer": lambda seed: {"image": images(seed, 1, 32)},
-    "lstm": lambda seed: {"sequence": normal(seed, 1, 10, 6)},
-    "gru": lambda seed: {"sequence": normal(seed, 1, 10, 6)},
-    "sequence_to_sequence": lambda seed: {"source": tokens(seed, 40, 1, 8), "target": tokens(seed + 99, 40, 1, 5)},
+    "unrolled_lstm": lambda seed: {"sequence": normal(seed, 1, 12, 16)},
+    "unrolled_gru": lambda seed: {"sequence": normal(seed, 1, 12, 16)},
 }
 
 
 def by_tensorflow(case: Case, samples: list[Tensors]) -> Path:
-    """Its conversion is kept. It gets static shapes, without which it refuses recurrent layers."""
+    """The conversion is kept. It has the shapes of the samples, since TensorFlow refuses some dynamic ones."""
     path = case.model.parent / "tensorflow_int8.tflite"
     if not path.exists():
         import tensorflow as tf
         from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
+        
         loaded = tf.saved_model.load(str(case.model))
         specs = {name: tf.TensorSpec(x.shape, x.dtype, name) for name, x in samples[0].items()}
-        call = tf.function(lambda *inputs: loaded.serve(list(inputs) if len(inputs) > 1 else inputs[0]))
-        frozen = convert_variables_to_constants_v2(call.get_concrete_function(*specs.values()), False)
+        call = tf.function(lambda **inputs: loaded.signatures["serving_default"](**inputs))
+        frozen = convert_variables_to_constants_v2(call.get_concrete_function(**specs))
         converter = tf.lite.TFLiteConverter.from_concrete_functions([frozen])
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.representative_dataset = lambda: (list(sample.values()) for sample in samples)
@@ -49,17 +49,14 @@ def by_tensorflow(case: Case, samples: list[Tensors]) -> Path:
 
 
 def outputs(path: Path, samples: list[Tensors]) -> Array:
-    interpreter = load(path)
-    results = []
+    interpreter, results = load(path), []
+    (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+    interpreter.resize_tensor_input(source["index"], samples[0][source["name"]].shape)
+    interpreter.allocate_tensors()
     for sample in samples:
-        for found in interpreter.get_input_details():
-            interpreter.resize_tensor_input(found["index"], sample[found["name"]].shape)
-        interpreter.allocate_tensors()
-        for found in interpreter.get_input_details():
-            interpreter.set_tensor(found["index"], sample[found["name"]])
-        interpreter.reset_all_variables()
+        interpreter.set_tensor(source["index"], sample[source["name"]])
         interpreter.invoke()
-        results.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+        results.append(interpreter.get_tensor(result["index"]))
     return np.array(results)
 
 

@@ -16,6 +16,19 @@ from cases import Array, Case, Run, normal
 from judge import TOLERANCE, Refused, convert, finish, gust_ml, invoke, load, worst_difference
 
 
+def evaluated(model: Any, samples: list[Array]) -> list[Array]:
+    """The one output for each sample. They are empty if ONNX Runtime finds fault with the model."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    errors = onnxruntime.capi.onnxruntime_pybind11_state
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        return [session.run(None, {"x": x})[0] for x in samples]
+    except (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.NotImplemented, errors.RuntimeException):
+        return [np.empty(0)] * len(samples)
+
+
 class Graph:
     """A growing graph of NCHW tensors. ONNX Runtime says which nodes are valid, and what shapes they have."""
 
@@ -76,15 +89,7 @@ class Graph:
         op, inputs, attributes = self.propose()
         name = f"v{len(self.nodes)}"
         self.nodes.append(helper.make_node(op, inputs, [name], **attributes))
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level, options.intra_op_num_threads = 4, 1
-        errors = onnxruntime.capi.onnxruntime_pybind11_state
-        try:
-            session = onnxruntime.InferenceSession(self.model([name]).SerializeToString(), options)
-            value = session.run(None, {"x": self.values["x"]})[0]
-        except (errors.Fail, errors.InvalidArgument, errors.RuntimeException):
-            value = np.empty(0)
+        (value,) = evaluated(self.model([name]), [self.values["x"]])
         # A window larger than its input has no agreed meaning, and a saturated tensor magnifies rounding.
         fits = (
             "kernel_shape" not in attributes or min(self.values[inputs[0]].shape[2:]) >= attributes["kernel_shape"][0]

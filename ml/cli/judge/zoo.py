@@ -11,12 +11,13 @@ from cases import Case
 from judge import finish, report
 
 # The module that builds the models whose names start with each prefix.
-MODULES = {"onnx_": "zoo_onnx", "torch_": "forms_torch", "tf_": "forms_tensorflow", "": "zoo_tensorflow"}
+MODULES = {"onnx_": "zoo_onnx", "torch_": "forms_torch", "tf_": "forms_tensorflow", "published_": "zoo_published", "": "zoo_tensorflow"}
 # The tables of models that each group stands for.
 GROUPS = {
     "small": [("zoo_tensorflow", "SMALL"), ("forms_tensorflow", "MODELS")],
     "models": [("zoo_tensorflow", "SMALL"), ("zoo_tensorflow", "LARGE"), ("zoo_onnx", "MODELS")],
     "forms": [("forms_tensorflow", "MODELS"), ("forms_torch", "MODELS")],
+    "published": [("zoo_published", "MODELS")],
 }
 
 
@@ -38,5 +39,5 @@ def members(name: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    names = [model for name in sys.argv[2:] or ["models", "forms"] for model in members(name)]
+    names = [model for name in sys.argv[2:] or ["models", "forms", "published"] for model in members(name)]
     finish([report(name, case(Path(sys.argv[1]), name)) for name in names])

@@ -26,14 +26,26 @@ def record(path: Path, samples: list[Tensors]) -> Case:
     return Case(path, [Run(inputs, dict(zip(names, session.run(names, inputs), strict=True))) for inputs in samples])
 
 
-def export(folder: Path, model: Any, samples: list[Array], opset: int = 17) -> Case:
-    """Exports a module of one input; the axes on which the samples differ are left open."""
-    path = folder / "model.onnx"
-    axes = {i: f"axis{i}" for i in range(samples[0].ndim) if len({x.shape[i] for x in samples}) > 1}
-    example = (torch.from_numpy(samples[0]),)
-    options: dict[str, Any] = {"input_names": ["input"], "dynamic_axes": {"input": axes}, "opset_version": opset}
-    torch.onnx.export(model.eval(), example, str(path), dynamo=False, **options)
-    return record(path, [{"input": x} for x in samples])
+def export_named(folder: Path, model: Any, samples: list[Tensors], opset: int, captured: bool) -> Case:
+    """Exports a module by tracing it, or as `torch.export` captures it. Axes on which the samples differ stay open."""
+    path, first = folder / "model.onnx", samples[0]
+    axes = {name: [i for i, size in enumerate(x.shape) if samples[-1][name].shape[i] != size] for name, x in first.items()}
+    example = tuple(map(torch.from_numpy, first.values()))
+    options: dict[str, Any] = {"input_names": list(first), "opset_version": opset, "dynamo": captured}
+    if captured:
+        shapes = torch.export.ShapesCollection()
+        for x, open_axes in zip(example, axes.values(), strict=True):
+            shapes[x] = dict.fromkeys(open_axes, torch.export.Dim.DYNAMIC)
+        options["dynamic_shapes"] = shapes.dynamic_shapes(model, example)
+    else:
+        options["dynamic_axes"] = {name: {i: f"{name}{i}" for i in axes[name]} for name in axes}
+    torch.onnx.export(model.eval(), example, str(path), verbose=False, **options)
+    return record(path, samples)
+
+
+def export(folder: Path, model: Any, samples: list[Array], opset: int = 17, captured: bool = False) -> Case:
+    """The same for a module of one input."""
+    return export_named(folder, model, [{"input": x} for x in samples], opset, captured)
 
 
 def pictures(seed: int, batch: int, size: int) -> Array:

@@ -88,6 +88,13 @@ def recurrent(make: Callable[[], list[Any]], steps: int | None, folder: Path) ->
     return export(folder, model, [normal(1, 1, steps or 5, 6)], [normal(2, 3, steps or 9, 6)])
 
 
+def unrolled(kind: Any, folder: Path) -> Case:
+    """A recurrent network in the form that TensorFlow's converter takes."""
+    source = keras.Input((12, 16), name="sequence")
+    x = kind(32, unroll=True)(layers.Dense(32, "relu")(source))
+    return export(folder, keras.Model(source, layers.Dense(8)(x)), [normal(1, 2, 12, 16)])
+
+
 def masked_text(folder: Path) -> Case:
     source = keras.Input((None,), dtype="int32", name="ids")
     x = layers.Bidirectional(layers.LSTM(12))(layers.Embedding(50, 8, mask_zero=True)(source))
@@ -316,6 +323,8 @@ SMALL: dict[str, Callable[[Path], Case]] = {
     "bidirectional": partial(
         recurrent, lambda: [layers.Bidirectional(layers.SimpleRNN(8, return_sequences=True))], None
     ),
+    "unrolled_lstm": partial(unrolled, layers.LSTM),
+    "unrolled_gru": partial(unrolled, layers.GRU),
     "masked_text": masked_text,
     "sequence_to_sequence": sequence_to_sequence,
     "transformer": transformer,

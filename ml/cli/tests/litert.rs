@@ -8,11 +8,13 @@ const EXECUTABLE: &str = env!("CARGO_BIN_EXE_gust-ml");
 /// The scripts share one environment and one folder of models, so they run in turn.
 #[test]
 fn litert_agrees_with_the_source_frameworks() {
-    let scripts: [&[&str]; 5] = [
+    let scripts: [&[&str]; 7] = [
         &["zoo.py", "small"],
         &["commands.py"],
         &["onnx_nodes.py"],
+        &["integers.py"],
         &["random_onnx.py", "40"],
+        &["random_programs.py", "200"],
         &["random_tensorflow.py", "30"],
     ];
     for script in scripts {

@@ -129,7 +129,13 @@ impl Tensor {
             DType::C64 => Self::from_vec(dtype, shape, values.map(|x| [x as f32, 0.0]).collect()),
             DType::C128 => Self::from_vec(dtype, shape, values.map(|x| [x, 0.0]).collect()),
             _ if dtype.range().is_some() => {
-                let whole = |x: f64| if dtype == DType::Bool { i128::from(x != 0.0) } else { x as i128 };
+                let whole = |x: f64| match dtype {
+                    DType::Bool => i128::from(x != 0.0),
+                    // The result is undefined. ONNX's tests expect zero, and the lowering gives that too.
+                    DType::I4 if !(-8..8).contains(&(x as i128)) => 0,
+                    DType::U4 if !(0..16).contains(&(x as i128)) => 0,
+                    _ => x as i128,
+                };
                 let values: Vec<_> = values.map(whole).collect();
                 Self::from_ints(dtype, shape, values.into_iter())
             }

@@ -120,8 +120,10 @@ impl Subgraph {
         self.inputs.iter().chain(&self.outputs).for_each(|&tensor| needed[tensor] = true);
         self.operators.reverse();
         self.operators.retain(|operator| {
-            use Builtin::{AssignVariable, CallOnce, Custom, If, While};
-            let has_effects = matches!(operator.builtin, AssignVariable | CallOnce | Custom | If | While);
+            use Builtin::{AssignVariable, CallOnce, Custom, If, Where, While};
+            // A `WHERE` whose result is unused is there to defer the checks of the operators after it.
+            let has_effects =
+                matches!(operator.builtin, AssignVariable | CallOnce | Custom | If | Where | While);
             let keep = has_effects || operator.outputs.iter().any(|&tensor| needed[tensor]);
             operator.inputs.iter().chain(&operator.outputs).for_each(|&tensor| needed[tensor] |= keep);
             keep

@@ -1,6 +1,7 @@
 //! Builds each rule's left side with seeded shapes and attributes, and evaluates it before and after.
 
 use crate::host::{APPLY_RULES, Attributes, Kind, Rewriter, Uses};
+use anyhow::Result;
 use gust_ml_graph::eval::{Run, Variables};
 use gust_ml_graph::{Builder, DType, Dim, Op, PadMode, Padding, Tensor, Value, Window};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
@@ -16,11 +17,35 @@ pub(crate) struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    fn tensor(&mut self, dtype: DType, filler: Option<f64>) -> Tensor {
-        let shape = SHAPES[self.random.usize(..SHAPES.len())];
+    fn filled(&mut self, dtype: DType, shape: &[usize], filler: Option<f64>) -> Tensor {
         let values = (0..shape.iter().product::<usize>())
             .map(|_| filler.unwrap_or(f64::from(self.random.i8(-24..24)) / 8.0));
         Tensor::from_floats(dtype, shape.to_vec(), values)
+    }
+
+    fn any_tensor(&mut self, filler: Option<f64>) -> Tensor {
+        let dtype = if self.random.u8(..10) == 0 { DType::Bool } else { DType::F32 };
+        let shape = SHAPES[self.random.usize(..SHAPES.len())];
+        self.filled(dtype, shape, filler)
+    }
+
+    fn sizes<const N: usize>(&mut self) -> [usize; N] {
+        std::array::from_fn(|_| self.random.usize(1..4))
+    }
+
+    fn param(&mut self, tensor: Tensor) -> Value {
+        let param = self.b.op(Op::Param(tensor.ty()), &[]).unwrap();
+        self.inputs.push((param, tensor));
+        param
+    }
+
+    fn input(&mut self, shape: &[usize]) -> Value {
+        let tensor = self.filled(DType::F32, shape, None);
+        self.param(tensor)
+    }
+
+    fn weights(&mut self, shape: &[usize]) -> Value {
+        self.b.constant(self.filled(DType::F32, shape, None))
     }
 
     fn any_int(&mut self, _: &str) -> f64 {
@@ -32,10 +57,8 @@ impl Sampler<'_> {
     }
 
     fn any_value(&mut self, _: &str) -> Value {
-        let dtype = if self.random.u8(..10) == 0 { DType::Bool } else { DType::F32 };
-        let tensor = self.tensor(dtype, None);
-        self.inputs.push((self.b.op(Op::Param(tensor.ty()), &[]).unwrap(), tensor));
-        self.inputs[self.inputs.len() - 1].0
+        let tensor = self.any_tensor(None);
+        self.param(tensor)
     }
 
     fn attributes(&mut self, kind: Kind, x: Value) -> Op {
@@ -75,19 +98,71 @@ impl Sampler<'_> {
         inputs: &[Value],
     ) -> Value {
         if kind == Kind::Const {
-            let dtype = if self.random.u8(..10) == 0 { DType::Bool } else { DType::F32 };
-            return self.b.constant(self.tensor(dtype, filler));
+            return self.b.constant(self.any_tensor(filler));
         }
         let op = kind.plain().unwrap_or_else(|| self.attributes(kind, inputs[0]));
         self.b.op(op, inputs).unwrap_or_else(|_| self.any_value(""))
     }
 }
 
+/// Builds a left side by hand.
+type Staging = fn(&mut Sampler) -> Result<Value>;
+
+/// The rules that need shapes or weights which chance does not give, each by a part of its text.
+const STAGED: [(&str, Staging); 4] = [
+    ("as_bilinear_resize", bilinear_enlargement),
+    ("flatten_in_place", flattened_image),
+    ("as_shuffle", channel_shuffle),
+    ("(Mul p:(MatMul", scaled_scores),
+];
+
+fn dims<const N: usize>(sizes: [usize; N]) -> [Dim; N] {
+    sizes.map(|size| Dim::Known(size as i64))
+}
+
+fn bilinear_enlargement(s: &mut Sampler) -> Result<Value> {
+    let [half, height, width, channels] = s.sizes();
+    let (factor, taps) = (2 * half, 4 * half);
+    let ramp: Vec<_> = (0..taps).map(|tap| (tap.min(taps - 1 - tap) as f64 + 0.5) / factor as f64).collect();
+    let plane: Vec<_> = ramp.iter().flat_map(|row| ramp.iter().map(move |column| row * column)).collect();
+    let weights = (0..channels).flat_map(|to| {
+        plane.iter().flat_map(move |&weight| (0..channels).map(move |from| weight * f64::from(from == to)))
+    });
+    let filter = s.b.constant(Tensor::from_floats(DType::F32, vec![channels, taps, taps, channels], weights));
+    let window = Window { strides: vec![factor as i64; 2], dilations: vec![1, 1], padding: Padding::Same };
+    let op = Op::ConvTranspose(window, dims([height * factor, width * factor]).to_vec());
+    s.b.op(op, &[s.input(&[2, height, width, channels]), filter, s.weights(&[channels])])
+}
+
+fn flattened_image(s: &mut Sampler) -> Result<Value> {
+    let shape = s.sizes::<4>();
+    let (b, width) = (s.b, shape[1..].iter().product());
+    let flat = b.reshape(b.transpose(s.input(&shape), [0, 3, 1, 2])?, dims([shape[0], width]))?;
+    b.op(Op::Dense, &[flat, s.weights(&[5, width]), s.weights(&[5])])
+}
+
+fn channel_shuffle(s: &mut Sampler) -> Result<Value> {
+    let (b, [batch, groups, members, pixels]) = (s.b, s.sizes());
+    let whole = [batch, groups * members, pixels];
+    let split = b.reshape(s.input(&whole), dims([batch, groups, members, pixels]))?;
+    b.reshape(b.transpose(split, [0, 2, 1, 3])?, dims(whole))
+}
+
+fn scaled_scores(s: &mut Sampler) -> Result<Value> {
+    let (b, [batch, steps, heads, size]) = (s.b, s.sizes());
+    let operands = [s.input(&[batch, steps, 5]), s.weights(&[heads * size, 5]), s.weights(&[heads * size])];
+    let split = b.reshape(b.op(Op::Dense, &operands)?, dims([batch, steps, heads, size]))?;
+    b.mul(b.matmul(b.transpose(split, [0, 2, 1, 3])?, s.input(&[batch, heads, size, 4]))?, 0.3)
+}
+
 /// Whether the rule fired on this seed's left side.
 fn fires_and_keeps_the_value(rule: usize, seed: u64) -> bool {
     let b = Builder::default();
     let mut sampler = Sampler { b: &b, random: fastrand::Rng::with_seed(seed), inputs: Vec::new() };
-    let before = left_side(&mut sampler, rule);
+    let before = match STAGED.iter().find(|(text, _)| APPLY_RULES[rule].1.contains(text)) {
+        Some((_, stage)) => stage(&mut sampler).unwrap(),
+        None => left_side(&mut sampler, rule),
+    };
     let (params, inputs): (Vec<_>, Vec<_>) =
         sampler.inputs.into_iter().map(|(value, data)| ((String::new(), value), data)).unzip();
     let (mut fired, mut fuel) = (false, 1);
@@ -107,13 +182,9 @@ fn fires_and_keeps_the_value(rule: usize, seed: u64) -> bool {
 
 #[test]
 fn every_rule_keeps_its_value() {
-    // These need shapes or weights that chance does not give.
-    let particular = ["as_bilinear_resize", "flatten_in_place", "as_shuffle"];
-    let tested = (0..APPLY_RULES.len())
-        .filter(|&rule| !particular.iter().any(|name| APPLY_RULES[rule].1.contains(name)));
     let is_silent = |&rule: &usize| {
-        (0..200_000).filter(|&seed| fires_and_keeps_the_value(rule, seed)).take(5).count() == 0
+        (0..200_000).filter(|&seed| fires_and_keeps_the_value(rule, seed)).take(10).count() == 0
     };
-    let silent: Vec<_> = tested.filter(is_silent).map(|rule| APPLY_RULES[rule]).collect();
+    let silent: Vec<_> = (0..APPLY_RULES.len()).filter(is_silent).map(|rule| APPLY_RULES[rule]).collect();
     assert!(silent.is_empty(), "these never fired: {silent:#?}");
 }

@@ -83,6 +83,10 @@ impl Builder {
         indices: Value,
         updates: Value,
     ) -> Result<Value> {
+        if self.dtype(x) == DType::Bool {
+            let [x, updates] = [x, updates].map(|truths| self.cast(truths, DType::I32));
+            return self.cast(self.scatter_reduce(reduction, x?, indices, updates?)?, DType::Bool);
+        }
         let sum = |values| self.op(Op::ScatterNd(self.shape(x).to_vec()), &[indices, values]);
         let counts = || sum(self.fill(DType::I32, 1.0, self.shape(updates))?);
         let function = match reduction {
@@ -90,7 +94,7 @@ impl Builder {
             Reduction::Mean => {
                 let terms = self.cast(self.add(counts()?, 1.0)?, self.dtype(x))?;
                 let divide = if self.dtype(x).is_integer() { Binary::FloorDiv } else { Binary::Div };
-return self.binary(divide, self.add(x, sum(updates)?)?, terms);
+                return self.binary(divide, self.add(x, sum(updates)?)?, terms);
             }
             Reduction::Product => Binary::Mul,
             Reduction::Max => Binary::Max,

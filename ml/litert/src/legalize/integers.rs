@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use gust_ml_graph::DType::{F32, I32, I64, U32, U64};
-use gust_ml_graph::{Binary, Builder, DType, LoopPart, Op, Reduction, Tensor, Unary, Value};
+use gust_ml_graph::{Binary, Builder, DType, Dim, LoopPart, Op, Reduction, Tensor, Unary, Value};
 
 pub(super) fn expand(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Option<Value>> {
     let (x, dtype) = (inputs[0], b.dtype(inputs[0]));
@@ -29,6 +29,20 @@ pub(super) fn expand(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Option<Va
             if dtype == U64 =>
         {
             flip_sign_bit(b, in_signed_order(b, op, inputs)?)?
+        }
+        (Op::Reduce(position @ (Reduction::ArgMax | Reduction::ArgMin), axes), _)
+            if matches!(dtype, U32 | I64) =>
+        {
+            let reduction = if *position == Reduction::ArgMax { Reduction::Max } else { Reduction::Min };
+            let is_extreme = b.equal(x, b.op(Op::Reduce(reduction, axes.clone()), &[x])?)?;
+            b.op(Op::Reduce(Reduction::ArgMax, axes.clone()), &[b.cast(is_extreme, I32)?])?
+        }
+        (&Op::Segments(Reduction::Sum, count), &[_, ids]) if dtype == I64 => segment_sums(b, x, ids, count)?,
+        (&Op::Segments(Reduction::Max, count), &[_, ids]) if dtype == I64 => {
+            segment_maxima(b, x, ids, count)?
+        }
+        (&Op::Segments(Reduction::Min, count), &[_, ids]) if dtype == I64 => {
+            b.flip_order(segment_maxima(b, b.flip_order(x)?, ids, count)?)?
         }
         (&Op::Binary(function), &[x, y]) => return binary(b, function, x, y),
         (&Op::MatMul(transposed), &[x, y]) => {
@@ -71,13 +85,32 @@ fn binary(b: &Builder, function: Binary, x: Value, y: Value) -> Result<Option<Va
             b.cast(b.add(of(ShiftRight, signed, count)?, missing)?, U64)?
         }
         (SquaredDifference, _) => b.unary(Unary::Square, b.sub(x, y)?)?,
-        (Div | FloorDiv | Pow, U32) => through(I64)?,
+        (Div | FloorDiv, U32) => through(I64)?,
         (Div | FloorDiv, I64) => signed_quotient(b, x, y, function == FloorDiv)?,
         (Div | FloorDiv, U64) => unsigned_quotient(b, x, y)?,
         (FloorMod, U64) => b.sub(x, b.mul(b.div(x, y)?, y)?)?,
-        (Pow, I64 | U64) => power(b, x, y)?,
+        (Pow, _) => power(b, x, y)?,
         _ => return Ok(None),
     }))
+}
+
+/// Scatters into one row more, which takes what has a negative id.
+fn segment_sums(b: &Builder, x: Value, ids: Value, count: Dim) -> Result<Value> {
+    let rows = b.unsqueeze(b.add(b.max(ids, -1.0)?, 1.0)?, &[1])?;
+    let sums = b.op(Op::ScatterNd([&[count + 1], &b.shape(x)[1..]].concat()), &[rows, x])?;
+    b.narrow(sums, 0, Dim::ONE, count)
+}
+
+/// Finds the greatest upper half in each segment, and then the greatest lower half that goes with it.
+fn segment_maxima(b: &Builder, x: Value, ids: Value, count: Dim) -> Result<Value> {
+    let (halves, least) = (b.unstack(b.op(Op::Bitcast(I32), &[x])?, -1, 2)?, f64::from(i32::MIN));
+    let maxima = |values| b.segments(Reduction::Max, values, ids, count);
+    // The lower half is unsigned.
+    let reordered = |half| b.binary(Binary::BitXor, half, least);
+    let upper = maxima(halves[1])?;
+    let competes = b.equal(halves[1], b.gather(upper, b.max(ids, 0.0)?, 0)?)?;
+    let lower = reordered(maxima(b.select(competes, reordered(halves[0])?, least)?)?)?;
+    b.op(Op::Bitcast(I64), &[b.stack(&[lower, upper], -1)?])
 }
 
 /// Zero for an exponent that the type has no bit for.
@@ -125,7 +158,7 @@ fn unsigned_quotient(b: &Builder, x: Value, y: Value) -> Result<Value> {
     b.add(near, b.cast(b.binary(Binary::LessEqual, y, b.sub(x, b.mul(near, y)?)?)?, U64)?)
 }
 
-/// Squares and multiplies, until no exponent has bits left.
+/// Squares and multiplies, until no exponent has bits left. LiteRT's own `POW` does not wrap around.
 fn power(b: &Builder, base: Value, exponent: Value) -> Result<Value> {
     let shape = Builder::broadcast_shapes(b.shape(base), b.shape(exponent))?;
     let initial = [b.fill(b.dtype(base), 1.0, shape)?, base, exponent];

@@ -6,7 +6,7 @@ mod widen;
 mod windows;
 
 use anyhow::Result;
-use gust_ml_graph::{Binary, Builder, DType, Dim, Function, Liveness, Op, Reduction, Unary, Value, rebuild};
+use gust_ml_graph::{Binary, Builder, DType, Dim, Function, Liveness, Op, Unary, Value, rebuild};
 use widen::{cast, typed};
 use windows::{as_two_dimensional, convolution, pool};
 
@@ -59,14 +59,6 @@ fn expand(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Option<Value>> {
         }
         (Op::Result(0, ty), _) if matches!(b[x].op, Op::TopK(_)) && ty.dtype != dtype => {
             integers::flip_sign_bit(b, b.op(Op::Result(0, b[x].ty.clone()), inputs)?)?
-        }
-        (Op::Segments(Reduction::Sum, count), &[x, ids]) if dtype == DType::I64 => {
-            let ids = b.add(b.max(ids, -1.0)?, 1.0)?;
-            let sums = b.op(
-                Op::ScatterNd([&[*count + 1], &b.shape(x)[1..]].concat()),
-                &[b.unsqueeze(ids, &[1])?, x],
-            )?;
-            b.narrow(sums, 0, Dim::ONE, *count)?
         }
         (Op::Unary(Unary::Erf), _) => b.mul(b.sub(1.0, tail(b, x)?)?, b.unary(Unary::Sign, x)?)?,
         (Op::Unary(Unary::Erfc), _) => b.select(b.less(x, 0.0)?, b.sub(2.0, tail(b, x)?)?, tail(b, x)?)?,

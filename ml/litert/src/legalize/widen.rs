@@ -111,13 +111,13 @@ pub(crate) fn cast(b: &Builder, x: Value, to: DType) -> Result<Value> {
     }
     if matches!(to, I4 | U4) {
         // LiteRT makes 4-bit integers from `f32` alone, and saturates. Integers have to wrap around. Floats
-// that are out of range have no defined result, and become zero as in ONNX's tests.
-let (whole, offset) = (cast(b, x, I32)?, if to == I4 { 8.0 } else { 0.0 });
-let mut wrapped = b.sub(b.binary(Binary::FloorMod, b.add(whole, offset)?, 16.0)?, offset)?;
-if from.is_float() {
-    wrapped = b.select(b.equal(wrapped, whole)?, whole, 0.0)?;
-}
-return b.cast(b.cast(wrapped, F32)?, to);
+        // that are out of range have no defined result, and become zero as in ONNX's tests.
+        let (whole, offset) = (cast(b, x, I32)?, if to == I4 { 8.0 } else { 0.0 });
+        let mut wrapped = b.sub(b.binary(Binary::FloorMod, b.add(whole, offset)?, 16.0)?, offset)?;
+        if from.is_float() {
+            wrapped = b.select(b.equal(wrapped, whole)?, whole, 0.0)?;
+        }
+        return b.cast(b.cast(wrapped, F32)?, to);
     }
     if matches!(from, I4 | U4) {
         return b.cast(b.cast(x, F32)?, to);

@@ -3,9 +3,9 @@
 
 use super::sizes::vector_type;
 use super::{Emitter, declare};
-use crate::{Builtin, Subgraph};
+use crate::{Builtin, Operator, Subgraph, TensorInfo};
 use anyhow::Result;
-use gust_ml_graph::{Atom, DType, Dim, Loop, Op, Region, Type, Value, permute};
+use gust_ml_graph::{Atom, DType, Dim, Loop, Op, Region, Tensor, Type, Value, permute};
 use std::collections::BTreeSet;
 
 /// What regions use but do not define.
@@ -15,16 +15,36 @@ struct Captures {
     symbols: BTreeSet<Atom>,
 }
 
+/// Makes a branch take one more operand, a boolean vector, and start with a `WHERE` of it.
+///
+/// LiteRT checks the shapes in both branches, though a branch is often there to avoid a size that does not
+/// suit the other. It stops checking at the first result whose shape depends on data, until it runs that far.
+fn defer_shape_checks(branch: &mut Subgraph) {
+    let [flag, found] = [Type::new(DType::Bool, [Dim::ONE]), Type::new(DType::I64, [Dim::fresh(), Dim::ONE])]
+        .map(|ty| branch.add_tensor(declare("", &ty)));
+    branch.inputs.push(flag);
+    branch.operators.insert(0, Operator::new(Builtin::Where, &[flag], &[found]));
+}
+
 impl Emitter<'_> {
     pub(super) fn conditional(&mut self, value: Value, branches: &[Region; 2]) -> Result<()> {
         let kept = self.liveness.slots(value, branches[0].results.len());
         let captures = self.captures(value, &[]);
+        let mut inputs = [self.operands(&self.function[value].inputs)?, self.captured(&captures)?].concat();
+        let has_dynamic_operands = !captures.symbols.is_empty()
+            || captures.values.iter().any(|&value| self.function[value].ty.static_shape().is_none());
+        if has_dynamic_operands {
+            inputs.push(self.constant(Tensor::scalar(DType::Bool, 1.0).reshaped(vec![1])));
+        }
         let mut options = Vec::new();
         for (name, branch) in ["then", "else"].into_iter().zip(branches) {
-            let subgraph = self.subgraph(name, &[], &captures, branch, &permute(&branch.results, &kept))?;
+            let mut subgraph =
+                self.subgraph(name, &[], &captures, branch, &permute(&branch.results, &kept))?;
+            if has_dynamic_operands {
+                defer_shape_checks(&mut subgraph);
+            }
             options.push((name, self.add_subgraph(subgraph)));
         }
-        let inputs = [self.operands(&self.function[value].inputs)?, self.captured(&captures)?].concat();
         let types: Vec<_> =
             kept.iter().map(|&index| (index, self.function[branches[0].results[index]].ty.clone())).collect();
         let outputs = self.results(value, &types);
@@ -36,25 +56,47 @@ impl Emitter<'_> {
         let kept = self.liveness.slots(value, parts.params.len());
         let params = permute(&parts.params, &kept);
         let captures = self.captures(value, &params);
-        let condition =
+        let next = permute(&parts.body.results, &kept);
+        let mut condition =
             self.subgraph("condition", &params, &captures, &parts.condition, &parts.condition.results)?;
-        let mut body =
-            self.subgraph("body", &params, &captures, &parts.body, &permute(&parts.body.results, &kept))?;
+        let mut body = self.subgraph("body", &params, &captures, &parts.body, &next)?;
         body.outputs.extend_from_slice(&body.inputs[params.len()..]);
-        let options = vec![("condition", self.add_subgraph(condition)), ("body", self.add_subgraph(body))];
-        let inputs =
+        let mut inputs =
             [self.operands(&permute(&self.function[value].inputs, &kept))?, self.captured(&captures)?]
                 .concat();
+        let length = |value: &Value| self.function[*value].ty.shape.first();
+        if !params.iter().map(length).eq(next.iter().map(length)) {
+            inputs.push(self.growing_variable(&mut condition, &mut body));
+        }
+        let options = vec![("condition", self.add_subgraph(condition)), ("body", self.add_subgraph(body))];
         let types: Vec<_> =
             kept.iter().map(|&index| (index, self.function[parts.params[index]].ty.clone())).collect();
         let mut outputs = self.results(value, &types);
         for &input in &inputs[params.len()..] {
             let unchanged =
-                crate::TensorInfo { name: String::new(), data: None, ..self.graph.tensors[input].clone() };
+                TensorInfo { name: String::new(), data: None, ..self.graph.tensors[input].clone() };
             outputs.push(self.graph.add_tensor(unchanged));
         }
         self.push(Builtin::While, &inputs, &outputs, options);
         Ok(())
+    }
+
+    /// Adds a variable that goes from two elements to three, and gives its first value.
+    ///
+    /// LiteRT resizes a loop's variables only if the first iteration changes a shape, and it overlooks a
+    /// change between no rows and one. It does notice this variable.
+    fn growing_variable(&mut self, condition: &mut Subgraph, body: &mut Subgraph) -> usize {
+        let variable = declare("", &Type::new(DType::I32, [Dim::fresh()]));
+        for graph in [condition, &mut *body] {
+            let input = graph.add_tensor(variable.clone());
+            graph.inputs.push(input);
+        }
+        let operands = [Tensor::i32s([0; 3]), Tensor::i32s([3])]
+            .map(|data| body.add_tensor(TensorInfo::constant("", data)));
+        let output = body.add_tensor(variable);
+        body.operators.push(Operator::new(Builtin::Reshape, &operands, &[output]));
+        body.outputs.push(output);
+        self.ints([0; 2])
     }
 
     /// The output tensors of an op with several results, by index; the types serve for unused ones.

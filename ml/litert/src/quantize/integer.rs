@@ -12,7 +12,11 @@ use gust_ml_graph::{DType, Tensor};
 use std::collections::HashMap;
 
 /// A wider range holds masks or sentinels, which 8 bits cannot share with data.
-const MAX_RANGE: f32 = 1e6;
+pub(super) const MAX_RANGE: f32 = 1e6;
+
+/// A tensor stays in `f32` if its outliers make the steps so wide that half of its elements are within this
+/// many of zero. Trained transformers have such tensors, and rounding them leaves only noise.
+const MIN_TYPICAL_STEPS: f32 = 2.0;
 
 /// How an operator's output is scaled.
 enum Scaling {
@@ -85,7 +89,15 @@ fn plan(graph: &Subgraph, index: usize, statistics: &Statistics) -> Vec<Option<Q
         Some(data) => {
             covering(data.f32s().iter().fold((0.0, 0.0), |(low, high), &x| (x.min(low), x.max(high))))
         }
-        None => covering(statistics.0.get(&(index, tensor))?.range),
+        None => {
+            let seen = &statistics.0.get(&(index, tensor))?.histogram;
+            // The extremes of an output are often what is wanted of it.
+            let range = if graph.outputs.contains(&tensor) { seen.extremes() } else { seen.best_range() };
+            let resolves = |grid: &Quantization| {
+                seen.typical().is_none_or(|typical| typical >= MIN_TYPICAL_STEPS * grid.scales[0])
+            };
+            covering(seen.extremes()).and(covering(range)).filter(resolves)
+        }
     };
     let mut grids: Vec<_> = graph.tensors.iter().enumerate().map(grid).collect();
     let mut uses = vec![0; grids.len()];
@@ -194,9 +206,9 @@ impl Pass<'_> {
         let grid = match scaling {
             Scaling::Own | Scaling::Shared => self.grid(output)?,
             Scaling::Fixed(scale, zero_point) => per_tensor(scale, zero_point),
-            // Moving floats is no reason to round them, but a table is worth shrinking.
+            // Moving floats is no reason to round them.
             Scaling::Inherited(index) => Some(operator.inputs[index])
-                .filter(|input| self.twins.contains_key(input) || info(*input).data.is_some())
+                .filter(|input| self.twins.contains_key(input))
                 .and_then(|input| self.grid(input))?,
         };
         let mut twin = operator.clone();
@@ -236,7 +248,7 @@ impl Pass<'_> {
         let (weights, offsets, grid) =
             (constant(1)?, constant(bias)?.f32s(), self.grid(operator.inputs[input])?);
         let floors: Vec<_> = offsets.iter().map(|offset| offset.abs() / MAX_BIAS / grid.scales[0]).collect();
-        let rounded = symmetric(&weights, Some(axis), &floors);
+        let rounded = symmetric(&weights, axis, &floors);
         let drift = self.drift(operator, &weights, &rounded, axis);
         let scales: Vec<_> =
             rounded.quantization.as_ref()?.scales.iter().map(|scale| scale * grid.scales[0]).collect();

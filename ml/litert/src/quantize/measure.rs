@@ -1,6 +1,8 @@
 //! Runs programs on samples: for the ranges that int8 needs, and for the error that each layer adds.
 
-use crate::{Program, initial_variables, lift};
+use super::histogram::Histogram;
+use super::integer::MAX_RANGE;
+use crate::{Builtin, Program, initial_variables, lift};
 use anyhow::Result;
 use gust_ml_graph::eval::Run;
 use gust_ml_graph::{DType, Tensor};
@@ -30,8 +32,7 @@ pub fn run(program: &Program, sample: &Sample) -> Result<Vec<Option<Tensor>>> {
 /// What calibration saw of one tensor.
 #[derive(Clone, Default)]
 pub(super) struct Observed {
-    /// The least and greatest element, with zero between them.
-    pub range: (f32, f32),
+    pub histogram: Histogram,
     /// The sum of each position of the last axis, over `rows` rows.
     pub sums: Vec<f64>,
     pub rows: usize,
@@ -53,8 +54,8 @@ impl Statistics {
             let (seen, width) =
                 (self.0.entry((subgraph, index)).or_default(), value.shape.last().map_or(1, |&size| size));
             seen.sums.resize(width, 0.0);
+            seen.histogram.add(&value.f32s());
             for row in value.f32s().chunks(width) {
-                seen.range = row.iter().fold(seen.range, |(low, high), &x| (low.min(x), high.max(x)));
                 seen.sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += f64::from(x));
                 seen.rows += 1;
             }
@@ -93,7 +94,8 @@ pub fn losses(float: &Program, quantized: &Program, sample: &Sample) -> Result<V
             let pair = expected.get(name).zip(values[tensor].as_ref()).filter(|(a, b)| a.shape == b.shape);
             ratios[tensor] = pair.map_or(before, |(a, b)| signal_to_noise(&a.f32s(), &b.f32s()));
             let (after, is_output) = (ratios[tensor], graph.outputs.contains(&tensor));
-            losses.extend(pair.map(|_| Loss {
+            // A mean near zero has a poor ratio, and does no harm by it.
+            losses.extend(pair.filter(|_| is_output || operator.builtin != Builtin::Mean).map(|_| Loss {
                 name: name.clone(),
                 operator: operator.kind(),
                 before,
@@ -108,8 +110,10 @@ pub fn losses(float: &Program, quantized: &Program, sample: &Sample) -> Result<V
     Ok(losses)
 }
 
+/// Masked elements are left out, since they would drown the rest.
 fn signal_to_noise(expected: &[f32], actual: &[f32]) -> f64 {
-    let signal: f64 = expected.iter().map(|&x| f64::from(x).powi(2)).sum();
-    let noise: f64 = expected.iter().zip(actual).map(|(&a, &b)| f64::from(a - b).powi(2)).sum();
+    let pairs = || expected.iter().zip(actual).filter(|(expected, _)| expected.abs() < MAX_RANGE);
+    let signal: f64 = pairs().map(|(&x, _)| f64::from(x).powi(2)).sum();
+    let noise: f64 = pairs().map(|(&a, &b)| f64::from(a - b).powi(2)).sum();
     if noise > 0.0 { 10.0 * (signal / noise).log10() } else { f64::INFINITY }
 }

@@ -1,5 +1,6 @@
 //! Quantisation of a lowered program. Inputs and outputs keep their types in every mode.
 
+mod histogram;
 mod integer;
 mod measure;
 mod weights;

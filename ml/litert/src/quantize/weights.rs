@@ -40,40 +40,61 @@ pub fn to_dynamic(program: &mut Program) {
 }
 
 pub(super) fn shrink_weights(graph: &mut Subgraph) {
-    let mut rounded: HashMap<(usize, Option<usize>), usize> = HashMap::new();
+    let mut rounded: HashMap<(usize, usize), usize> = HashMap::new();
     for mut operator in std::mem::take(&mut graph.operators) {
-        let channels = |index: usize| graph.tensors[operator.inputs[index]].shape.last();
-        let (operand, axis) = match operator.builtin {
-            Builtin::Conv2d if channels(0) == channels(1) => (1, Some(0)),
-            Builtin::FullyConnected | Builtin::DepthwiseConv2d => (1, channel_axis(operator.builtin)),
-            Builtin::Gather => (0, None),
-            _ => (usize::MAX, None),
-        };
-        let weights = operator.inputs.get(operand).and_then(|&tensor| float_data(&graph.tensors[tensor]));
-        let Some(data) =
-            weights.filter(|data| data.count() >= MIN_DYNAMIC_ELEMENTS && is_finite(data)).cloned()
-        else {
+        let Some((operand, axis, data)) = shrinkable(graph, &operator) else {
             graph.operators.push(operator);
             continue;
         };
-        let stored = *rounded
+        operator.inputs[operand] = *rounded
             .entry((operator.inputs[operand], axis))
             .or_insert_with(|| graph.add_tensor(symmetric(&data, axis, &[])));
-        operator.inputs[operand] = stored;
         if operator.builtin == Builtin::Gather {
-            let (wide, quantization) = (operator.outputs[0], graph.tensors[stored].quantization.clone());
-            operator.outputs[0] = graph.add_tensor(TensorInfo {
-                dtype: DType::I8,
-                quantization,
-                ..graph.tensors[wide].clone()
-            });
-            let widening = Operator::new(Builtin::Dequantize, &operator.outputs, &[wide]);
-            graph.operators.extend([operator, widening]);
+            look_up_rows(graph, operator);
         } else {
             operator.options.push(("asymmetric_inputs", 1));
             graph.operators.push(operator);
         }
     }
+}
+
+/// The operand that holds an operator's weights, the axis that gets scales, and the weights.
+fn shrinkable(graph: &Subgraph, operator: &Operator) -> Option<(usize, usize, Tensor)> {
+    let shape = |index: usize| &graph.tensors[operator.inputs[index]].shape;
+    let (operand, axis) = match operator.builtin {
+        Builtin::Conv2d if shape(0).last() == shape(1).last() => (1, 0),
+        Builtin::FullyConnected | Builtin::DepthwiseConv2d => (1, channel_axis(operator.builtin)?),
+        Builtin::Gather if shape(0).len() > 1 && operator.option("axis") == 0 => (0, 0),
+        _ => return None,
+    };
+    let data = float_data(&graph.tensors[operator.inputs[operand]])?;
+    (data.count() >= MIN_DYNAMIC_ELEMENTS && is_finite(data)).then(|| (operand, axis, data.clone()))
+}
+
+/// Adds a gather from a rounded table. LiteRT's own takes no scale for each row, so those are gathered too.
+fn look_up_rows(graph: &mut Subgraph, gather: Operator) {
+    let (table, indices, output) =
+        (graph.tensors[gather.inputs[0]].clone(), gather.inputs[1], gather.outputs[0]);
+    let scales = table.quantization.clone().expect("the table was rounded").scales;
+    let mut column = vec![1; table.shape.len()];
+    column[0] = scales.len();
+    let result = TensorInfo { name: String::new(), ..graph.tensors[output].clone() };
+    let mut row_scales = result.clone();
+    row_scales.shape[graph.tensors[indices].shape.len()..].fill(1);
+    let [whole, scales, narrow, wide, row_scales] = [
+        TensorInfo { quantization: None, ..table },
+        TensorInfo::constant("", Tensor::from_vec(DType::F32, column, scales)),
+        TensorInfo { dtype: DType::I8, ..result.clone() },
+        result,
+        row_scales,
+    ]
+    .map(|tensor| graph.add_tensor(tensor));
+    graph.operators.extend([
+        Operator::new(Builtin::Gather, &[whole, indices], &[narrow]),
+        Operator::new(Builtin::Cast, &[narrow], &[wide]),
+        Operator::new(Builtin::Gather, &[scales, indices], &[row_scales]),
+        Operator::new(Builtin::Mul, &[wide, row_scales], &[output]),
+    ]);
 }
 
 pub(super) fn is_finite(data: &Tensor) -> bool {
@@ -90,9 +111,8 @@ pub(super) fn channel_axis(builtin: Builtin) -> Option<usize> {
 }
 
 /// Rounds to -127..=127, with a scale for each position of `axis` that is at least the given floor.
-pub(super) fn symmetric(data: &Tensor, axis: Option<usize>, floors: &[f32]) -> TensorInfo {
-    let (channels, block) =
-        axis.map_or((1, data.count()), |axis| (data.shape[axis], data.shape[axis + 1..].iter().product()));
+pub(super) fn symmetric(data: &Tensor, axis: usize, floors: &[f32]) -> TensorInfo {
+    let (channels, block) = (data.shape[axis], data.shape[axis + 1..].iter().product::<usize>());
     let values = data.f32s();
     let runs = || values.chunks(block.max(1)).zip((0..channels).cycle());
     let mut scales: Vec<f32> =
@@ -102,7 +122,7 @@ pub(super) fn symmetric(data: &Tensor, axis: Option<usize>, floors: &[f32]) -> T
     }
     let mut stored = Vec::with_capacity(values.len());
     runs().for_each(|(run, channel)| stored.extend(run.iter().map(|x| (x / scales[channel]).round() as i8)));
-    let quantization = Some(Quantization { scales, zero_points: vec![0; channels], axis: axis.unwrap_or(0) });
+    let quantization = Some(Quantization { scales, zero_points: vec![0; channels], axis });
     TensorInfo {
         quantization,
         ..TensorInfo::constant("", Tensor::from_vec(DType::I8, data.shape.clone(), stored))

@@ -36,22 +36,32 @@ fn attention(n: &Call) -> Result<Vec<Value>> {
     };
     let scale = n.float("scale", (b.static_size(queries, -1)? as f64).powf(-0.5));
     // In 16 bits the two operands share the scale, so that neither overflows.
-let of_keys = if b.dtype(queries).size() < 4 { scale.abs().sqrt() } else { 1.0 };
-let scaled = [b.mul(queries, scale / of_keys)?, shared(b.mul(keys, of_keys)?)?];
-let products = b.op(Op::MatMul([false, true]), &scaled)?;
+    let of_keys = if b.dtype(queries).size() < 4 { scale.abs().sqrt() } else { 1.0 };
+    let scaled = [b.mul(queries, scale / of_keys)?, shared(b.mul(keys, of_keys)?)?];
+    let products = b.op(Op::MatMul([false, true]), &scaled)?;
     let capped = match n.float("softcap", 0.0) {
         0.0 => products,
         cap => b.mul(b.unary(Unary::Tanh, b.div(products, cap)?)?, cap)?,
     };
     let bias = bias(n, b.size(queries, 2)?, b.size(keys, 2)?)?;
     let biased = bias.map_or(Ok(capped), |bias| b.add(capped, bias))?;
-    let mut weights = b.op(Op::Softmax, &[biased])?;
+    let mut weights = softmax(n, biased)?;
     if let Some(bias) = bias {
         let sees_nothing = b.equal(b.reduce(Reduction::Max, bias, &[-1])?, f64::NEG_INFINITY)?;
         weights = b.select(sees_nothing, 0.0, weights)?;
     }
     let stage = [products, capped, biased, weights][n.int("qk_matmul_output_mode", 0).clamp(0, 3) as usize];
     Ok(vec![as_given(n, b.matmul(weights, shared(values)?)?)?, keys, values, stage])
+}
+
+/// LiteRT's softmax works in `f32`. Unless the node asks for that, `f16` scores keep their type at each step.
+fn softmax(n: &Call, scores: Value) -> Result<Value> {
+    let b = n.b;
+    if n.dtype("softmax_precision", b.dtype(scores))? != DType::F16 {
+        return b.op(Op::Softmax, &[scores]);
+    }
+    let powers = b.unary(Unary::Exp, b.sub(scores, b.reduce(Reduction::Max, scores, &[-1])?)?)?;
+    b.div(powers, b.reduce(Reduction::Sum, powers, &[-1])?)
 }
 
 /// What is added to the scores: the mask, and minus infinity wherever a query may not see a key.

@@ -71,6 +71,10 @@ fn pool(n: &Call, x: Value, counts_padding: bool, slide: &Slide) -> Result<Value
         if !n.flag("ceil_mode") || window.padding == Padding::Same {
             return slide(x, &kernel, &window);
         }
+        ensure!(
+            !counts_padding || window.dilations.iter().all(|&dilation| dilation == 1),
+            "with dilations, `ceil_mode` and `count_include_pad`, ONNX's tests and ONNX Runtime divide by different counts"
+        );
         // Rounding up is padding by almost a stride, less the windows that would start in the padding.
         let pad = |axis: usize| {
             let (before, after) = window.pads(axis, sizes[axis], kernel[axis]);
