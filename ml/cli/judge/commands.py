@@ -109,6 +109,12 @@ def test_a_backward_slice_from_before_the_start_keeps_one_element() -> None:
         assert worst_difference(case, convert(case, *options)) == 0
 
 
+def test_a_squeeze_of_unknown_effect_is_warned_of() -> None:
+    arguments: list[str | Path] = ["convert", small_onnx([helper.make_node("Squeeze", ["x"], ["y"])], []), "-o", SCRATCH / "out.tflite"]
+    assert not gust_ml(*arguments).stderr
+    assert "warning: `x`, f32[?, 3, 8, 8], is squeezed" in gust_ml(*arguments, "--shape", "x=?x3x8x8").stderr
+
+
 def test_inspect_shows_both_kinds_of_model() -> None:
     case = zoo.case(ROOT, "lstm")
     for model in (case.model, convert(case)):

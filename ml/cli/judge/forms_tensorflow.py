@@ -44,6 +44,12 @@ def waves(x: Any) -> Any:
     return tf.reshape(x, (-1, 192))
 
 
+def warped(x: Any, interpolation: str, fill_mode: str) -> Any:
+    transforms = [[1.9, 0.43, -9.2, -0.61, 2.3, 0.37, 0.011, 0.023]]
+    options = {"interpolation": interpolation, "fill_mode": fill_mode, "fill_value": 0.5}
+    return tf.raw_ops.ImageProjectiveTransformV3(images=x, transforms=transforms, output_shape=[9, 13], **options)
+
+
 def growing_array(x: Any) -> Any:
     rows = tf.TensorArray(tf.float32, 0, dynamic_size=True)
     for index in tf.range(tf.shape(x)[0] + 2):
@@ -71,11 +77,14 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "complex": lambda x: (tf.math.angle(tf.complex(x, x * x)), tf.math.conj(tf.complex(x, 1 - x)) * tf.complex(x, x) + 1),
     "conv3d_transpose": lambda x: tf.nn.conv3d_transpose(x[..., None], normal(0, 2, 3, 3, 2, 1), (tf.shape(x)[0], 12, 16, 8, 2), 2),
     "crop_and_resize": lambda x: [tf.image.crop_and_resize(x, BOXES, [0, 0, 0], (3, 5), mode, 2.0) for mode in ("bilinear", "nearest")],
+    "constant_branches": lambda x: tf.cond(x[0, 0, 0, 0] > 0, lambda: tf.constant([1, 2]), lambda: tf.constant([3, 4])),
     "cumprod": lambda x: (tf.math.cumprod(x, 1), tf.math.cumprod(x, 0, True, True)),
     "diagonals": lambda x: (tf.linalg.diag(x[:, 0]), tf.linalg.diag_part(x), tf.linalg.set_diag(x, x[:, :, 0]), tf.eye(tf.shape(x)[0]), tf.linalg.trace(x)),
     "dilated_dynamic": lambda x: tf.nn.atrous_conv2d(tf.transpose(x, (1, 0, 2, 3)), normal(0, 3, 3, 4, 2), 2, "SAME"),
+    "dilation": lambda x: tf.nn.dilation2d(x, normal(0, 2, 3, 4), [1, 2, 1, 1], "SAME", "NHWC", [1, 1, 2, 1]),
     "dynamic_partition": lambda x: tf.dynamic_stitch(tf.dynamic_partition(tf.range(6), ids(x, 2)[0], 2), tf.dynamic_partition(x[0] * 2, ids(x, 2)[0], 2)),
     "embedding_lookup": lambda x: tf.nn.embedding_lookup(normal(0, 4, 5), ids(x), max_norm=1.0),
+    "empty_slice": lambda x: tf.pad(x[:, :0], [[0, 0], [1, 0], [0, 0], [0, 0]]),
     "extract_patches": lambda x: tf.image.extract_patches(x, [1, 3, 2, 1], [1, 2, 2, 1], [1, 1, 2, 1], "SAME"),
     "fft": lambda x: tf.abs(tf.signal.ifft(tf.signal.fft(tf.complex(x, -x * x)) * 2)),
     "fft2d": lambda x: tf.signal.ifft2d(tf.signal.fft2d(tf.complex(x, -x)) / tf.exp(tf.complex(0.0, x)))[..., :3] - tf.signal.rfft2d(x),
@@ -88,20 +97,23 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "in_top_k": lambda x: tf.math.in_top_k(ids(x)[0], x[0, :, 1], 2),
     "inverse_stft": lambda x: tf.signal.inverse_stft(tf.signal.stft(waves(x), 32, 16) * 0.5, 32, 16),
     "invert_permutation": lambda x: tf.math.invert_permutation(tf.argsort(x[0, 0, :, 0])),
-    "l2_loss": lambda x: (tf.nn.l2_loss(x), tf.norm(x, axis=1), tf.math.reduce_std(x, 2), tf.reduce_logsumexp(x, 1)),
+    "l2_loss": lambda x: (tf.nn.l2_loss(x), tf.norm(x, axis=1), tf.math.reduce_euclidean_norm(x, 3), tf.math.reduce_std(x, 2), tf.reduce_logsumexp(x, 1)),
     "linspace": lambda x: tf.meshgrid(tf.linspace(0.0, x[0, 0, 0, 0], 5), tf.linspace(1.0, 2.0, tf.shape(x)[0] + 1)),
     "losses": lambda x: (tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(-x), x), tf.nn.sparse_softmax_cross_entropy_with_logits(ids(x), x[:, :, 0])),
     "max_pool_with_argmax": lambda x: tuple(tf.nn.max_pool_with_argmax(x, 3, 2, "SAME")),
     "mfcc": lambda x: tf.signal.mfccs_from_log_mel_spectrograms(tf.abs(tf.signal.stft(waves(x), 50, 20, 50, pad_end=True))),
     "nms_padded": lambda x: tf.image.non_max_suppression_padded(boxes(x), scores(x)[..., 0], 6, 0.4, 0.5, True),
     "nms_with_scores": lambda x: tf.image.non_max_suppression_with_scores(boxes(x)[0], scores(x)[0, :, 0], 6, 0.4, 0.5),
+    "projective": lambda x: [warped(x, how, fill) for how in ("NEAREST", "BILINEAR") for fill in ("CONSTANT", "NEAREST", "REFLECT")],
     "rank_6": lambda x: tf.pad(tf.reshape(x, (-1, 2, 3, 2, 4, 4))[:, 1:, :, :, ::2], [[0, 1]] * 6) @ tf.constant(normal(0, 4, 1, 5, 2)),
     "repeat": lambda x: (tf.repeat(x, 2, 1), tf.repeat(x[0], ids(x)[0], 0), tf.roll(x, [1, -3], [0, 2]), tf.sequence_mask(ids(x))),
     "resize_antialias": lambda x: [tf.image.resize(x, (4, 11), mode, antialias=True) for mode in ("bilinear", "lanczos3")],
+    "resize_area": lambda x: [tf.image.resize(x, size, "area") for size in ((4, 3), (7, 19))],
     "resize_with_pad": lambda x: (tf.image.resize_with_pad(x, 10, 10), tf.image.per_image_standardization(x), tf.image.rot90(x)),
     "scatter_extremes": lambda x: [scatter(x[0], ids(x)[0, :, None], -x[0]) for scatter in (tf.tensor_scatter_nd_max, tf.tensor_scatter_nd_min, tf.tensor_scatter_nd_sub)],
     "searchsorted": lambda x: [tf.searchsorted(tf.sort(x), x[..., :2], side) for side in ("left", "right")],
     "segments": lambda x: (tf.math.unsorted_segment_mean(x[0], ids(x)[0], 5), tf.math.unsorted_segment_max(x[0], ids(x)[0] - 1, 3), tf.math.segment_sum(x[0], tf.sort(ids(x)[0]))),
+    "slice_update": lambda x: tf.raw_ops.TensorStridedSliceUpdate(input=x, begin=[0, 5], end=[1, 1], strides=[1, -2], value=x[:1, :2] * 2),
     "sparse_to_dense": lambda x: tf.sparse.to_dense(tf.sparse.from_dense(tf.nn.relu(x)), 2.0),
     "strings": lambda x: (tf.gather(WORDS, ids(x)), tf.equal(tf.gather(WORDS, ids(x)), "bee"), tf.where(ids(x) > 1, "yes", "no"), tf.transpose(tf.gather(WORDS, ids(x)))),
     "unique": lambda x: tuple(tf.unique(tf.reshape(ids(x), [-1]))),

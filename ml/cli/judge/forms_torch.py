@@ -72,6 +72,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[[Any], Any]]] = {
     "padding": (11, lambda x: [functional.pad(x, (1, 2, 2, 1), mode) for mode in ("constant", "reflect", "replicate", "circular")]),
     "pooling": (13, lambda x: (functional.lp_pool2d(x, 2, 2), functional.avg_pool2d(x, 3, 2, 1, True), functional.adaptive_max_pool2d(x, 1), functional.local_response_norm(x[:, :, :6], 2))),
     "pool_indices": (12, lambda x: functional.max_pool2d(x, 3, 2, 1, return_indices=True)),
+    "repeat_by_counts": (13, lambda x: x.repeat_interleave(ids(x)[0, 0, :, 0] + 1, 2)),
     "roi_align": (16, lambda x: [torchvision.ops.roi_align(x, functional.pad(boxes(x), (1, 0)), 3, 0.9, ratio, ratio == 2) for ratio in (2, 0)]),
     "scatter_reduce": (18, lambda x: [x.scatter_reduce(1, ids(x).expand_as(x), -x, how) for how in ("sum", "prod", "amax", "amin")]),
     "squeeze": (11, lambda x: x.mean(2, keepdim=True).squeeze(2).unbind(1)),
@@ -152,6 +153,7 @@ MODELS: dict[str, Callable[[Path], Case]] = {
     "torch_captured_llama": partial(language_model, "llama", captured, 20),
     "torch_captured_encoder": lambda folder: captured(folder, Calling(lambda x, inner: inner(x), encoder()), [normal(n, n, 3 * n, 8) for n in (2, 3)], 18),
     "torch_captured_detector": lambda folder: captured(folder, Detector(), [pictures(n, n, 32) for n in (2, 3)], 20),
+    "torch_captured_embedding_bag": lambda folder: captured(folder, Calling(lambda x, bag: bag(ids(x)[:, 0, :, 0]), nn.EmbeddingBag(4, 3)), images(), 20),
     "torch_captured_fourier": lambda folder: captured(folder, Calling(lambda x: torch.fft.irfft(torch.fft.rfft(x) * 2) + torch.fft.fft2(x.reshape(-1, 4, 8)).real.sum()), images(), 20),
 }  # fmt: skip
 

@@ -7,6 +7,7 @@ sizes. Every number is small and whole, so that the results must be equal.
 from __future__ import annotations
 
 import random
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,11 @@ class Program:
         def pads() -> str:
             return add("Concat", count(), pick([[0], [1], [-1]]), axis=0)
 
+        def pieces() -> str:
+            if between(0, 3):
+                return add("SplitToSequence", x, *pick([[], [2], [[1, 2]]]), axis=axis, keepdims=between(0, 1))
+            return add("SequenceInsert", add("SequenceConstruct", x, x), add("Add", x, x), *pick([[], [-1]]))
+
         choices = [
             lambda: add(pick(["Neg", "Abs", "Relu", "Sign", "Not"]), x),
             lambda: add(pick(["Add", "Sub", "Mul", "Max", "Min", "Less", "Equal", "Or"]), *self.random.sample([x, operand()], 2)),
@@ -110,6 +116,9 @@ class Program:
             lambda: add("MatMul", x, pick([operand(), add("Transpose", x), self.noise([*sample.shape[-1:], 3], dtype)])),
             lambda: add("Trilu", x, between(-1, 1), upper=flag),
             lambda: add("NonZero", add("Unsqueeze", x, [0])),
+            lambda: add("SequenceAt", pieces(), pick([0, -1, add("Reshape", count(), np.zeros(0, int))])),
+            lambda: add("ConcatFromSequence", pieces(), axis=between(-rank, rank - 1), new_axis=flag),
+            lambda: add("SequenceLength", pieces()),
             lambda: add("Shape", x),
             lambda: add("Range", 0, add("Size", x), 2),
             lambda: add("MaxPool", x, kernel_shape=[2] * max(rank - 2, 1), pads=[flag] * 2 * max(rank - 2, 1)),
@@ -131,30 +140,34 @@ class Program:
         add, kind, other = self.add, self.random.randrange(6 + 6 * depth), self.random.choice(list(self.values))
         if kind == 0:
             branches = [self.subgraph([], lambda: [self.statement(x, sample, depth + 1)]) for _ in range(2)]
-            return add("If", add("Less", self.total(other), 0), then_branch=branches[0], else_branch=branches[1])
+            return add("If", add("Less", self.total(other), "threshold"), then_branch=branches[0], else_branch=branches[1])
         if kind == 1:
             names = [next(self.names) for _ in range(3)]
-            body = self.subgraph(names, lambda: [names[1], self.statement(names[2], sample, depth + 1), self.total(names[2])])
+            body = self.subgraph(names, lambda: [names[1], self.statement(names[2], sample, depth + 1), self.random.choice([names[2], self.total(names[2])])])
             return add("Loop", add("Add", add("Mod", self.total(other), 3), 1), "", x, body=body, results=2)
         return self.step(x, sample)
 
-    def model(self, outputs: list[str]) -> Any:
+    def model(self, outputs: list[str], threshold: int = 0) -> Any:
         source = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.declared)
         graph = helper.make_graph(self.nodes, "random", [source], [onnx.ValueInfoProto(name=name) for name in outputs])
+        graph.initializer.append(numpy_helper.from_array(np.array(threshold), "threshold"))
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
 
     def grow(self) -> None:
         before, x = len(self.nodes), self.random.choice(list(self.values)[-2:])
         name = self.statement(x, self.values[x][0])
         found = evaluated(self.model([name]), self.values["x"])
-        if len({y.ndim for y in found}) == 1 and all(0 < y.size < 2000 and y.ndim < 6 and np.abs(y).max() < 200 for y in found):
+        # Each branch has to suit some sample, and to give the same rank.
+        forced = [evaluated(self.model([name], threshold), self.values["x"][:1])[0] for threshold in (-(10**9), 10**9)]
+        is_modest = all(0 < y.size < 2000 and y.ndim < 6 and np.abs(y).max() < 200 for y in found + forced)
+        if is_modest and len({y.ndim for y in found + forced}) == 1:
             self.values[name] = found
         else:
             del self.nodes[before:]
 
 
 def passes(root: Path, seed: int) -> bool | None:
-    """Is `None` for a program that is rightly refused: a rank depends on the path, or no run could take a branch."""
+    """Is `None` for a program beyond the limits: a rank or several sizes depend on the path, or a branch suits no input."""
     program = Program(seed)
     while len(program.values) <= STEPS:
         program.grow()
@@ -168,7 +181,7 @@ def passes(root: Path, seed: int) -> bool | None:
         assert worst_difference(case, path) == 0, "the outputs differ"
         gust_ml("verify", case.model, path, "--inputs", root / "inputs.npz")
     except (Refused, AssertionError, RuntimeError, ValueError) as error:
-        if isinstance(error, Refused) and ("on one path" in str(error) or "(If)" in str(error)):
+        if isinstance(error, Refused) and re.search(r"on one path|\(If\)|more than one of its sizes", str(error)):
             return None
         print(f"FAIL seed {seed}: {error}", flush=True)
         return False

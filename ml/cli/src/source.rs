@@ -56,6 +56,9 @@ impl Source {
         for (name, _) in &self.shapes {
             ensure!(inputs.contains(&name), "--shape names `{name}`, but the inputs are {inputs:?}");
         }
+        for warning in model.functions.iter().flat_map(|function| &function.warnings) {
+            eprintln!("gust-ml: warning: {warning}");
+        }
         Ok(model)
     }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use gust_ml_graph::compose::channels_last;
 use gust_ml_graph::eval::{Run, compute};
-use gust_ml_graph::{Function, Model, Op, Tensor};
+use gust_ml_graph::{DType, Function, Model, Op, Tensor, Unary};
 use gust_ml_litert::quantize::{Sample, run};
 use gust_ml_litert::{Program, Subgraph};
 use gust_ml_opt::CHANNELS_LAST_SUFFIX;
@@ -157,11 +157,14 @@ impl Verify {
 
 /// The largest difference, as a fraction of the largest finite magnitude expected. Integers must be equal.
 fn difference(expected: &Tensor, actual: &Tensor) -> f64 {
-    if expected.shape != actual.shape || expected.dtype.range().is_some() && expected.ints() != actual.ints()
+    let strings = |x: &Tensor| (x.dtype == DType::String).then(|| x.bytes());
+    let is_exact = expected.dtype.range().is_some() || expected.dtype == DType::String;
+    if expected.shape != actual.shape
+        || is_exact && (expected.ints() != actual.ints() || strings(expected) != strings(actual))
     {
         return f64::INFINITY;
     }
-    let (expected, actual) = (expected.floats(), actual.floats());
+    let (expected, actual) = (numbers(expected), numbers(actual));
     let scale =
         expected.iter().filter(|x| x.is_finite()).fold(f64::MIN_POSITIVE, |scale, x| scale.max(x.abs()));
     let gap = |(a, b): (&f64, f64)| match (a - b).abs() {
@@ -170,4 +173,10 @@ fn difference(expected: &Tensor, actual: &Tensor) -> f64 {
         gap => gap,
     };
     expected.iter().zip(actual).map(gap).fold(0.0, f64::max) / scale
+}
+
+/// The elements, followed by their imaginary parts if they have any.
+fn numbers(x: &Tensor) -> Vec<f64> {
+    let imaginary = compute(&Op::Unary(Unary::Imag), std::slice::from_ref(x));
+    [x.floats(), imaginary.map_or(Vec::new(), |parts| parts.floats())].concat()
 }

@@ -4,7 +4,7 @@ use crate::infer::infer;
 use crate::{DType, Dim, Function, Node, Op, Region, Tensor, Type, Value};
 use anyhow::{Context, Result, ensure};
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
 /// How deeply regions may nest.
@@ -20,6 +20,7 @@ pub struct Builder {
     scopes: RefCell<Vec<Scope>>,
     /// How often each name has been given.
     names: RefCell<HashMap<String, usize>>,
+    warnings: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Default)]
@@ -34,6 +35,7 @@ impl Default for Builder {
             nodes: boxcar::Vec::new(),
             scopes: RefCell::new(vec![Scope::default()]),
             names: RefCell::default(),
+            warnings: RefCell::default(),
         }
     }
 }
@@ -115,6 +117,11 @@ impl Builder {
         });
     }
 
+    /// Notes an assumption that the user has to know of.
+    pub(crate) fn warn(&self, warning: String) {
+        self.warnings.borrow_mut().insert(warning);
+    }
+
     /// Ends the function.
     pub fn finish(self, name: &str, inputs: Vec<(String, Value)>, outputs: Vec<(String, Value)>) -> Function {
         let (output_names, results) = outputs.into_iter().unzip();
@@ -125,6 +132,7 @@ impl Builder {
             inputs,
             output_names,
             body,
+            warnings: self.warnings.into_inner(),
         }
     }
 

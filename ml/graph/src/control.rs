@@ -15,6 +15,30 @@ pub enum LoopPart {
 /// state followed by the rows.
 pub type Step<'a> = &'a dyn Fn(Value, &[Value]) -> Result<Vec<Value>>;
 
+/// What a loop has collected, of one result of its steps.
+#[derive(Clone, Copy)]
+pub enum Rows {
+    /// Along a new first axis.
+    Stacked(Value),
+    /// Along the one axis whose size each step computes anew. `count` is the number of steps.
+    Joined { whole: Value, axis: usize, count: Dim },
+}
+
+impl Rows {
+    /// The rows along a new first axis, for a source that promises that they have one shape.
+    pub fn stacked(self, b: &Builder) -> Result<Value> {
+        match self {
+            Self::Stacked(stack) => Ok(stack),
+            Self::Joined { whole, axis, count } => {
+                let shape = b.shape(whole);
+                let split =
+                    [&shape[..axis], &[count, shape[axis].floor_div(count.at_least(1))], &shape[axis + 1..]];
+                b.move_axis(b.reshape(whole, split.concat())?, axis as i64, 0)
+            }
+        }
+    }
+}
+
 impl Builder {
     /// Takes the results of an op that has several.
     pub fn results(&self, op: Value, types: impl IntoIterator<Item = Type>) -> Result<Vec<Value>> {
@@ -98,7 +122,8 @@ impl Builder {
             return Ok(results);
         }
         let limit = self.dim_scalar(DType::I32, count)?;
-        self.collect(Some(count), state, step, &|index, _| self.less(index, limit))
+        let (state, rows) = self.collect(Some(count), state, step, &|index, _| self.less(index, limit))?;
+        state.into_iter().map(Ok).chain(rows.into_iter().map(|rows| rows.stacked(self))).collect()
     }
 
     /// Like [`Builder::repeat`], for as long as a condition holds. Without a count, the stacks grow as it goes.
@@ -108,17 +133,16 @@ impl Builder {
         state: &[Value],
         step: Step,
         goes_on: &dyn Fn(Value, &[Value]) -> Result<Value>,
-    ) -> Result<Vec<Value>> {
-        let start = self.scalar(DType::I32, 0.0);
-        let first = self.region(|| step(start, state))?.results;
-        ensure!(first.len() >= state.len(), "the body has too few outputs");
-        let mut initial = [&[start], state].concat();
-        for &row in &first[state.len()..] {
-            initial.push(self.fill(
-                self.dtype(row),
-                0.0,
-                [&[count.unwrap_or(Dim::ZERO)], self.shape(row)].concat(),
-            )?);
+    ) -> Result<(Vec<Value>, Vec<Rows>)> {
+        let mut initial = [&[self.scalar(DType::I32, 0.0)], state].concat();
+        let (rows, varying_axes): (Vec<_>, Vec<_>) = self.row_types(&initial, step)?.into_iter().unzip();
+        for (row, varying) in rows.iter().zip(&varying_axes) {
+            let mut shape = row.shape.clone();
+            match *varying {
+                Some(axis) => shape[axis] = Dim::ZERO,
+                None => shape.insert(0, count.unwrap_or(Dim::ZERO)),
+            }
+            initial.push(self.fill(row.dtype, 0.0, shape)?);
         }
         let finals = self.while_loop(&initial, &mut |part, variables| {
             let (index, (current, stacks)) = (variables[0], variables[1..].split_at(state.len()));
@@ -126,15 +150,51 @@ impl Builder {
                 return Ok(vec![goes_on(index, current)?]);
             }
             let mut next = step(index, current)?;
-            for (row, &stack) in next.iter_mut().skip(state.len()).zip(stacks) {
-                *row = match count {
-                    Some(_) => self.set_row(stack, index, *row)?,
-                    None => self.concat(&[stack, self.unsqueeze(*row, &[0])?], 0)?,
+            for ((row, &stack), varying) in next.iter_mut().skip(state.len()).zip(stacks).zip(&varying_axes) {
+                *row = match (*varying, count) {
+                    (Some(axis), _) => self.concat(&[stack, *row], axis as i64)?,
+                    (None, Some(_)) => self.set_row(stack, index, *row)?,
+                    (None, None) => self.concat(&[stack, self.unsqueeze(*row, &[0])?], 0)?,
                 };
             }
             Ok([vec![self.add(index, 1.0)?], next].concat())
         })?;
-        Ok(finals[1..].to_vec())
+        let (last, stacks) = finals[1..].split_at(state.len());
+        let collected = |(&whole, varying): (&Value, Option<usize>)| match varying {
+            Some(axis) => Ok(Rows::Joined { whole, axis, count: self.to_dim(finals[0])? }),
+            None => Ok(Rows::Stacked(whole)),
+        };
+        Ok((last.to_vec(), stacks.iter().zip(varying_axes).map(collected).collect::<Result<_>>()?))
+    }
+
+    /// The type of each row that a step gives, and the axis, if any, whose size is computed inside the loop.
+    /// They come from a trial of the loop, which is dropped. `initial` starts with the index.
+    fn row_types(&self, initial: &[Value], step: Step) -> Result<Vec<(Type, Option<usize>)>> {
+        let (newest, mut rows) = (Dim::fresh().symbols()[0], Vec::new());
+        let mut part = |part, variables: &[Value]| {
+            if part == LoopPart::Condition {
+                return Ok(vec![self.scalar(DType::Bool, 0.0)]);
+            }
+            let mut next =
+                [vec![self.add(variables[0], 1.0)?], step(variables[0], &variables[1..])?].concat();
+            ensure!(next.len() >= initial.len(), "the body has too few outputs");
+            rows = next.split_off(initial.len());
+            Ok(next)
+        };
+        self.region(|| self.while_loop(initial, &mut part))?;
+        let describe = |row: Value| {
+            let varies =
+                |&axis: &usize| self.shape(row)[axis].symbols().iter().any(|&symbol| symbol > newest);
+            let mut varying = (0..self.rank(row)).filter(varies);
+            let axis = varying.next();
+            ensure!(
+                varying.next().is_none(),
+                "the loop collects {:?}, and computes more than one of its sizes",
+                self[row].ty
+            );
+            Ok((self[row].ty.clone(), axis))
+        };
+        rows.into_iter().map(describe).collect()
     }
 
     /// The variable's type, with a symbol of its own for each axis that the body is seen to change.
@@ -157,7 +217,7 @@ impl Builder {
 fn join(a: &Type, b: &Type) -> Result<Type> {
     ensure!(
         a.dtype == b.dtype && a.shape.len() == b.shape.len(),
-        "a value is {a:?} on one path and {b:?} on another"
+        "a value is {a:?} on one path and {b:?} on another; if a size decides the path, give it with --shape"
     );
     let shape: Vec<_> =
         a.shape.iter().zip(&b.shape).map(|(&a, &b)| if a == b { a } else { Dim::fresh() }).collect();

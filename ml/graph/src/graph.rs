@@ -1,7 +1,7 @@
 //! Models, functions and regions.
 
 use crate::{Op, Tensor, Type};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 /// A node of one function, and the tensor that it computes. Operands precede their users.
@@ -59,6 +59,8 @@ pub struct Function {
     /// The names of the body's results.
     pub output_names: Vec<String>,
     pub body: Region,
+    /// What had to be assumed in building it.
+    pub warnings: BTreeSet<String>,
 }
 
 impl Function {

@@ -22,7 +22,7 @@ mod text;
 mod types;
 
 pub use builder::Builder;
-pub use control::LoopPart;
+pub use control::{LoopPart, Rows};
 pub use dim::{Atom, Dim, DimFn, Term};
 pub use graph::{Function, Loop, Model, Node, Region, Value};
 pub use liveness::Liveness;

@@ -176,14 +176,25 @@ impl Lifter<'_> {
         graph.outputs.iter().map(|&tensor| self.operand(graph, &mut values, tensor)).collect()
     }
 
+    /// A branch that does not suit the sizes of these inputs is an error only if it is taken.
+    fn branch(&self, operator: &Operator, taken: bool, arguments: &[Value]) -> Result<Vec<Value>> {
+        let call = |taken| self.call(operator.option(if taken { "then" } else { "else" }), arguments);
+        let depth = self.depth.get();
+        call(taken).or_else(|error| {
+            self.depth.set(depth);
+            self.b.op(Op::Custom(format!("the branch ({error:#})").into(), Vec::new(), Vec::new()), &[])?;
+            call(!taken)
+        })
+    }
+
     fn several(&self, operator: &Operator, inputs: &[Value], output: &TensorInfo) -> Result<Vec<Value>> {
         let b = self.b;
         let option = |name| operator.option(name);
         let axis = |value| b.number(value, "axis").map(|axis| axis as i64);
         match (operator.builtin, inputs) {
-            (Builtin::If, [condition, rest @ ..]) => b.conditional(*condition, &mut |taken| {
-                self.call(option(if taken { "then" } else { "else" }), rest)
-            }),
+            (Builtin::If, [condition, rest @ ..]) => {
+                b.conditional(*condition, &mut |taken| self.branch(operator, taken, rest))
+            }
             (Builtin::While, _) => b.while_loop(inputs, &mut |part, state| {
                 self.call(option(if part == LoopPart::Body { "body" } else { "condition" }), state)
             }),

@@ -2,6 +2,7 @@
 
 use crate::proto;
 use crate::scope::Scope;
+use crate::sequence::Sequence;
 use anyhow::{Context, Result};
 use gust_ml_graph::{Builder, DType, Value};
 
@@ -28,6 +29,11 @@ impl Call<'_> {
     /// The first input.
     pub fn x(&self) -> Result<Value> {
         self.input(0)
+    }
+
+    /// The first input, which is a sequence.
+    pub fn sequence(&self) -> Result<Sequence> {
+        self.scope.importer.sequences.get(self.x()?)
     }
 
     pub fn all(&self) -> Vec<Value> {

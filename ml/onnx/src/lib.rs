@@ -4,6 +4,7 @@ mod call;
 mod ops;
 mod proto;
 mod scope;
+mod sequence;
 mod tensor;
 
 use anyhow::{Context, Result, ensure};
@@ -43,7 +44,13 @@ pub fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
     );
     let b = Builder::default();
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let importer = Importer { b: &b, model: &model, opset, weights: tensor::Weights::new(folder) };
+    let importer = Importer {
+        b: &b,
+        model: &model,
+        opset,
+        weights: tensor::Weights::new(folder),
+        sequences: Default::default(),
+    };
     if !options.allow_custom_ops {
         let mut unsupported = Unsupported::default();
         importer.find_unsupported(&graph.nodes, &mut unsupported);
@@ -64,7 +71,9 @@ pub fn import(path: &Path, options: &ImportOptions) -> Result<Model> {
         scope.define(&input.name, value);
         inputs.push((input.name.clone(), param));
     }
-    let outputs = graph.outputs.iter().map(|output| output.name.clone()).zip(scope.graph(graph)?).collect();
+    let results = scope.graph(graph)?;
+    sequence::only_tensors(&b, &results).context("in the model's outputs")?;
+    let outputs = graph.outputs.iter().map(|output| output.name.clone()).zip(results).collect();
     Ok(Model { functions: vec![b.finish("serving_default", inputs, outputs)], ..Model::default() })
 }
 

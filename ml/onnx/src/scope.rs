@@ -1,6 +1,7 @@
 //! Walks graphs and function bodies, and resolves names through the enclosing ones.
 
 use crate::call::Call;
+use crate::sequence::{Sequences, only_tensors};
 use crate::tensor::Weights;
 use crate::{ops, proto};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -20,6 +21,7 @@ pub(crate) struct Importer<'a> {
     pub model: &'a proto::Model,
     pub opset: i64,
     pub weights: Weights<'a>,
+    pub sequences: Sequences,
 }
 
 impl Importer<'_> {
@@ -197,6 +199,7 @@ impl<'a> Scope<'a> {
     }
 
     fn custom(&self, call: &Call) -> Result<Vec<Value>> {
+        only_tensors(call.b, &call.all())?;
         let declared = |name: &String| {
             let missing = || {
                 format!("a custom op needs the type and rank of `{name}` declared in the graph's value_info")

@@ -111,6 +111,12 @@ impl Builder {
 
     /// Removes the given axes, or every axis known to have size 1 if none is given.
     pub fn squeeze_or_all(&self, x: Value, axes: &[i64]) -> Result<Value> {
+        if axes.is_empty() && self[x].ty.static_shape().is_none() {
+            let (name, ty) = (self[x].name.get().map_or("", |name| name), &self[x].ty);
+            self.warn(format!(
+                "`{name}`, {ty:?}, is squeezed without naming axes; its dynamic axes stay even when their size is 1"
+            ));
+        }
         let units: Vec<_> =
             (0..).zip(self.shape(x)).filter(|(_, size)| **size == Dim::ONE).map(|(axis, _)| axis).collect();
         self.squeeze(x, if axes.is_empty() { &units } else { axes })

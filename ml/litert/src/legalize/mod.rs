@@ -60,6 +60,12 @@ fn expand(b: &Builder, op: &Op, inputs: &[Value]) -> Result<Option<Value>> {
         (Op::Result(0, ty), _) if matches!(b[x].op, Op::TopK(_)) && ty.dtype != dtype => {
             integers::flip_sign_bit(b, b.op(Op::Result(0, b[x].ty.clone()), inputs)?)?
         }
+        // The XNNPACK delegate takes an end of zero to mean the whole axis.
+        (Op::Slice(spans), _)
+            if dtype != DType::String && spans.iter().any(|span| span.size == Dim::ZERO) =>
+        {
+            b.fill(dtype, 0.0, spans.iter().map(|span| span.size).collect::<Vec<_>>())?
+        }
         (Op::Unary(Unary::Erf), _) => b.mul(b.sub(1.0, tail(b, x)?)?, b.unary(Unary::Sign, x)?)?,
         (Op::Unary(Unary::Erfc), _) => b.select(b.less(x, 0.0)?, b.sub(2.0, tail(b, x)?)?, tail(b, x)?)?,
 

@@ -19,6 +19,7 @@ struct Captures {
 ///
 /// LiteRT checks the shapes in both branches, though a branch is often there to avoid a size that does not
 /// suit the other. It stops checking at the first result whose shape depends on data, until it runs that far.
+/// It then also copies the branch's results. Otherwise it would free the memory of a constant one twice.
 fn defer_shape_checks(branch: &mut Subgraph) {
     let [flag, found] = [Type::new(DType::Bool, [Dim::ONE]), Type::new(DType::I64, [Dim::fresh(), Dim::ONE])]
         .map(|ty| branch.add_tensor(declare("", &ty)));
@@ -31,16 +32,18 @@ impl Emitter<'_> {
         let kept = self.liveness.slots(value, branches[0].results.len());
         let captures = self.captures(value, &[]);
         let mut inputs = [self.operands(&self.function[value].inputs)?, self.captured(&captures)?].concat();
-        let has_dynamic_operands = !captures.symbols.is_empty()
-            || captures.values.iter().any(|&value| self.function[value].ty.static_shape().is_none());
-        if has_dynamic_operands {
+        let is_constant = |&result: &Value| self.function[result].op.is_leaf();
+        let runs_lazily = !captures.symbols.is_empty()
+            || captures.values.iter().any(|&value| self.function[value].ty.static_shape().is_none())
+            || branches.iter().flat_map(|branch| &branch.results).any(is_constant);
+        if runs_lazily {
             inputs.push(self.constant(Tensor::scalar(DType::Bool, 1.0).reshaped(vec![1])));
         }
         let mut options = Vec::new();
         for (name, branch) in ["then", "else"].into_iter().zip(branches) {
             let mut subgraph =
                 self.subgraph(name, &[], &captures, branch, &permute(&branch.results, &kept))?;
-            if has_dynamic_operands {
+            if runs_lazily {
                 defer_shape_checks(&mut subgraph);
             }
             options.push((name, self.add_subgraph(subgraph)));

@@ -9,11 +9,13 @@ mod pooling;
 mod quantized;
 mod recurrent;
 mod resize;
+mod sequences;
 mod shape;
 mod signal;
 mod vision;
 
 use crate::call::Call;
+use crate::sequence::{Sequence, only_tensors};
 use anyhow::Result;
 use gust_ml_graph::Value;
 use gust_ml_graph::compose::Elementwise;
@@ -23,30 +25,42 @@ pub(crate) enum Translation {
     Elementwise(Elementwise),
     One(fn(&Call) -> Result<Value>),
     Many(fn(&Call) -> Result<Vec<Value>>),
+    ToSequence(fn(&Call) -> Result<Sequence>),
 }
 
 type Table = &'static [(&'static str, Translation)];
 
 const TABLES: &[Table] = &[
     attention::OPS,
-    pooling::OPS,
-    signal::OPS,
-    vision::OPS,
     control::OPS,
     math::OPS,
     network::OPS,
+    pooling::OPS,
     quantized::OPS,
     recurrent::OPS,
     resize::OPS,
+    sequences::OPS,
     shape::OPS,
+    signal::OPS,
+    vision::OPS,
 ];
 
 impl Translation {
     pub fn run(self, call: &Call) -> Result<Vec<Value>> {
+        if call.node.op != "Loop" {
+            let inputs = call.all();
+            only_tensors(
+                call.b,
+                &inputs[inputs.len().min(sequences::takes_sequence(&call.node.op).into())..],
+            )?;
+        }
         match self {
             Self::Elementwise(function) => Ok(vec![call.b.elementwise(function, &call.all())?]),
             Self::One(translate) => Ok(vec![translate(call)?]),
             Self::Many(translate) => translate(call),
+            Self::ToSequence(translate) => {
+                Ok(vec![call.scope.importer.sequences.add(call.b, translate(call)?)?])
+            }
         }
     }
 }

@@ -11,10 +11,12 @@ pub(super) const OPS: Table = &[
     ("AdjustContrastv2", One(adjust_contrast)),
     ("CombinedNonMaxSuppression", Many(combined_suppression)),
     ("CropAndResize", One(crop_and_resize)),
+    ("ImageProjectiveTransformV3", One(projective_transform)),
     ("NonMaxSuppressionV2", Many(non_max_suppression)),
     ("NonMaxSuppressionV3", Many(non_max_suppression)),
     ("NonMaxSuppressionV4", Many(non_max_suppression)),
     ("NonMaxSuppressionV5", Many(suppression_with_scores)),
+    ("ResizeArea", One(resize_area)),
     ("ResizeBicubic", One(resize_bicubic)),
     ("ResizeBilinear", One(|n| resize(n, n.b.cast(n.x()?, DType::F32)?))),
     ("ResizeNearestNeighbor", One(|n| resize(n, n.x()?))),
@@ -56,6 +58,58 @@ fn resize_bicubic(n: &Call) -> Result<Value> {
         let exact = b.sub(b.mul(b.add(b.iota(DType::F32, to)?, offset)?, step)?, offset)?;
         b.interpolate(x, axis as usize, b.div(b.unary(Unary::Round, b.mul(exact, STEPS)?)?, STEPS)?, filter)
     })
+}
+
+/// Each pixel of the result is the mean of the area that it covers, which is a matrix product on each axis.
+fn resize_area(n: &Call) -> Result<Value> {
+    ensure!(!n.flag("align_corners"), "`align_corners` is not supported");
+    let b = n.b;
+    (1..).zip(size(n, 1)?).try_fold(b.cast(n.x()?, DType::F32)?, |x, (axis, to)| {
+        let from = b.size(x, axis)?;
+        let step = b.div(b.dim_scalar(DType::F32, from)?, b.dim_scalar(DType::F32, to)?)?;
+        let (pixels, starts) =
+            (b.along(b.iota(DType::F32, from)?, 0, 2)?, b.mul(b.iota(DType::F32, to)?, step)?);
+        let overlaps = b.sub(b.min(b.add(pixels, 1.0)?, b.add(starts, step)?)?, b.max(pixels, starts)?)?;
+        let weights = b.div(b.max(overlaps, 0.0)?, step)?;
+        b.move_axis(b.matmul(b.move_axis(x, axis, -1)?, weights)?, -1, axis)
+    })
+}
+
+/// Eight numbers for each image say where each pixel of the result is read.
+fn projective_transform(n: &Call) -> Result<Value> {
+    let (b, x, [height, width]) = (n.b, n.x()?, size(n, 2)?);
+    let numbers = b.unstack(b.unsqueeze(n.input(1)?, &[2, 3])?, 1, 8)?;
+    let (rows, columns) = (b.along(b.iota(DType::F32, height)?, 0, 2)?, b.iota(DType::F32, width)?);
+    let linear = |first: usize| b.add(b.mul(numbers[first], columns)?, b.mul(numbers[first + 1], rows)?);
+    let position = |first: usize, axis| {
+        let at = b.div(b.add(linear(first)?, numbers[first + 2])?, b.add(linear(6)?, 1.0)?)?;
+        filled_position(n, at, b.dim_scalar(DType::F32, b.size(x, axis)?)?)
+    };
+    let (positions, image) = ([position(3, 1)?, position(0, 2)?], b.positions(&[b.size(x, 0)?; 3], 0)?);
+    let pixels = |taps: &[Value]| b.pixels(x, image, taps, Some(b.cast(n.input(3)?, b.dtype(x))?));
+    if n.text("interpolation") == "BILINEAR" {
+        ensure!(b.dtype(x).is_float(), "interpolating {} is not supported", b.dtype(x));
+        return b.combine(Binary::Add, &b.neighbours(Kernel::Triangle, &positions, &pixels)?);
+    }
+    let nearest =
+        |at| b.mul(b.unary(Unary::Sign, at)?, b.unary(Unary::Floor, b.add(b.unary(Unary::Abs, at)?, 0.5)?)?);
+    pixels(&[nearest(positions[0])?, nearest(positions[1])?])
+}
+
+/// Moves positions that lie outside an axis into it, as the fill mode says.
+fn filled_position(n: &Call, at: Value, length: Value) -> Result<Value> {
+    let (b, last) = (n.b, n.b.sub(length, 1.0)?);
+    let moved = match &*n.text("fill_mode") {
+        "CONSTANT" | "" => return Ok(at),
+        "NEAREST" => at,
+        "REFLECT" => {
+            let period = b.mul(length, 2.0)?;
+            let phase = b.binary(Binary::FloorMod, at, period)?;
+            b.select(b.less(phase, length)?, phase, b.sub(b.sub(period, phase)?, 1.0)?)?
+        }
+        other => bail!("the fill mode `{other}` is not supported"),
+    };
+    b.clamp(moved, 0.0, last)
 }
 
 fn scale_and_translate(n: &Call) -> Result<Value> {

@@ -41,6 +41,10 @@ pub(super) const OPS: Table = &[
     ("Cumsum", One(cumulative_sum)),
     ("Cumprod", One(|n| n.b.cumulative_product(n.x()?, n.axis(1)?, n.flag("exclusive"), n.flag("reverse")))),
     ("DivNoNan", One(|n| zero_with(n, 1, n.b.div(n.x()?, n.input(1)?)?))),
+    (
+        "EuclideanNorm",
+        One(|n| n.b.unary(Unary::Sqrt, reduce_of(n, Reduction::Sum, n.b.unary(Unary::Square, n.x()?)?)?)),
+    ),
     ("L2Loss", One(|n| n.b.mul(n.b.reduce_all(Reduction::Sum, n.b.unary(Unary::Square, n.x()?)?)?, 0.5))),
     ("SoftmaxCrossEntropyWithLogits", One(|n| cross_entropy(n, n.input(1)?))),
     ("SparseSoftmaxCrossEntropyWithLogits", One(sparse_cross_entropy)),
@@ -59,7 +63,11 @@ pub(super) const OPS: Table = &[
 ];
 
 fn reduce(n: &Call, reduction: Reduction) -> Result<Value> {
-    n.b.reduce_keeping(reduction, n.x()?, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
+    reduce_of(n, reduction, n.x()?)
+}
+
+fn reduce_of(n: &Call, reduction: Reduction, x: Value) -> Result<Value> {
+    n.b.reduce_keeping(reduction, x, &n.b.ints(n.input(1)?, "axes")?, n.flag("keep_dims"))
 }
 
 /// A result, but zero wherever the input at `index` is.

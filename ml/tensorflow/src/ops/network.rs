@@ -14,6 +14,7 @@ pub(super) const OPS: Table = &[
     ("Conv2DBackpropInput", One(conv_transpose)),
     ("Conv3D", One(|n| conv(n, n.b.move_axis(n.input(1)?, -1, 0)?))),
     ("Conv3DBackpropInputV2", One(conv_transpose)),
+    ("Dilation2D", One(dilation)),
     ("ExtractImagePatches", One(extract_patches)),
     ("DepthToSpace", One(|n| in_format(n, n.x()?, Op::DepthToSpace(n.int("block_size", 0))))),
     (
@@ -115,9 +116,24 @@ fn max_pool_with_indices(n: &Call) -> Result<Vec<Value>> {
     Ok(vec![maxima, b.cast(indices, n.dtype("Targmax", DType::I64)?)?])
 }
 
-fn extract_patches(n: &Call) -> Result<Value> {
+/// The elements under each window, for the ops that call their dilations `rates`.
+fn patches(n: &Call, kernel: &[i64], fill: f64) -> Result<Value> {
     let window = Window { dilations: spatial(n, &n.ints("rates"), Some(1))?, ..window(n)? };
-    let patches = n.b.patches(n.x()?, &spatial(n, &n.ints("ksizes"), Some(1))?, &window, 0.0)?;
+    n.b.patches(n.x()?, kernel, &window, fill)
+}
+
+/// The greatest sum of a pixel and its weight, in each window.
+fn dilation(n: &Call) -> Result<Value> {
+    let (b, filter) = (n.b, n.input(1)?);
+    let patches =
+        patches(n, &[b.static_size(filter, 0)?, b.static_size(filter, 1)?], b.dtype(filter).lowest())?;
+    let sums = b.add(patches, b.reshape(filter, [b.size(patches, -2)?, b.size(patches, -1)?])?)?;
+    ensure!(b.dtype(sums).is_float(), "dilating {} is not supported", b.dtype(sums));
+    b.reduce_keeping(Reduction::Max, sums, &[-2], false)
+}
+
+fn extract_patches(n: &Call) -> Result<Value> {
+    let patches = patches(n, &spatial(n, &n.ints("ksizes"), Some(1))?, 0.0)?;
     let (outer, inner) = n.b.shape(patches).split_at(n.b.rank(patches) - 2);
     n.b.reshape(patches, [outer, &[inner[0] * inner[1]]].concat())
 }

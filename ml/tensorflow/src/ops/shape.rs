@@ -68,7 +68,8 @@ pub(super) const OPS: Table = &[
     ("Split", Many(|n| n.b.split_evenly(n.input(1)?, n.axis(0)?, n.int("num_split", 1)))),
     ("SplitV", Many(|n| n.b.split(n.x()?, n.axis(2)?, &n.dims(1)?))),
     ("Squeeze", One(|n| n.b.squeeze_or_all(n.x()?, &n.ints("squeeze_dims")))),
-    ("StridedSlice", One(strided_slice)),
+    ("StridedSlice", One(|n| strided_slice(n, n.x()?))),
+    ("TensorStridedSliceUpdate", One(update_slice)),
     ("TensorScatterAdd", One(|n| scatter(n, Reduction::Sum, n.input(2)?))),
     ("TensorScatterMax", One(|n| scatter(n, Reduction::Max, n.input(2)?))),
     ("TensorScatterMin", One(|n| scatter(n, Reduction::Min, n.input(2)?))),
@@ -121,14 +122,22 @@ fn band_part(n: &Call) -> Result<Value> {
     n.b.band(n.x()?, side(1)?.map(|below| n.b.unary(Unary::Neg, below)).transpose()?, side(2)?)
 }
 
-fn strided_slice(n: &Call) -> Result<Value> {
+fn strided_slice(n: &Call, x: Value) -> Result<Value> {
     let [begin, end, ellipsis, new_axis, shrink] =
         ["begin", "end", "ellipsis", "new_axis", "shrink_axis"].map(|mask| n.int(&format!("{mask}_mask"), 0));
     n.b.strided_slice(
-        n.x()?,
+        x,
         [n.input(1)?, n.input(2)?, n.input(3)?],
         SliceMasks { begin, end, ellipsis, new_axis, shrink },
     )
+}
+
+/// Slices the elements' serial numbers, and scatters the new values to those.
+fn update_slice(n: &Call) -> Result<Value> {
+    let (b, x) = (n.b, n.x()?);
+    let places = strided_slice(n, b.serial_numbers(b.shape(x))?)?;
+    let values = b.flatten(b.broadcast(n.input(4)?, b.shape(places))?)?;
+    b.reshape(b.scatter_replace(b.flatten(x)?, b.unsqueeze(b.flatten(places)?, &[1])?, values)?, b.shape(x))
 }
 
 fn scatter(n: &Call, reduction: Reduction, updates: Value) -> Result<Value> {
