@@ -105,7 +105,9 @@ impl Convert {
 fn report_losses(float: &Program, quantized: &Program, sample: &Sample) -> Result<()> {
     let losses = quantize::losses(float, quantized, sample)?;
     eprintln!("Signal-to-noise ratios on the first sample. The layers that lose most:");
-    for loss in losses.iter().filter(|loss| loss.after < loss.before).take(WORST_LAYERS) {
+    // An operator whose input is already more noise than signal is not the cause.
+    for loss in losses.iter().filter(|loss| loss.after < loss.before && loss.before > 0.0).take(WORST_LAYERS)
+    {
         eprintln!("  {:5.1} dB -> {:5.1} dB  {} `{}`", loss.before, loss.after, loss.operator, loss.name);
     }
     losses

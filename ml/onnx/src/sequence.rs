@@ -57,7 +57,9 @@ impl Sequence {
             Self::Stacked(stack) => Ok(stack),
             Self::Cut { whole, axis, size } => {
                 let (axis, shape) = (b.axis(whole, axis)?, b.shape(whole));
-                let split = [&shape[..axis], &[self.length(b)?, size], &shape[axis + 1..]].concat();
+                let split =
+                    [&shape[..axis], &[self.length(b)?, size.at_most(shape[axis])], &shape[axis + 1..]]
+                        .concat();
                 b.move_axis(b.reshape(whole, split)?, axis as i64, 0)
             }
             Self::Joined { .. } | Self::Appended(_) => bail!(UNREADABLE),

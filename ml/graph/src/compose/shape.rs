@@ -33,6 +33,13 @@ impl Builder {
                 .collect::<Result<Vec<_>>>()?
                 .concat());
         }
+        if self[x].op == Op::Select
+            && self.rank(x) == 1
+            && count > 1
+            && self[x].inputs.iter().all(|&input| self[input].ty.static_shape().is_some())
+        {
+            return (0..count).map(|index| self.to_dim(self.element(x, index, 3)?)).collect();
+        }
         let limit = f64::from(i32::MAX / 2);
         let narrow =
             self.cast(if self.dtype(x).size() > 4 { self.clamp(x, -limit, limit)? } else { x }, DType::I32)?;
@@ -43,6 +50,31 @@ impl Builder {
             Ok(symbol)
         };
         (0..count).map(bind).collect()
+    }
+
+    /// One element of a vector or scalar, as a vector. It is computed on its own, through up to `depth`
+    /// elementwise ops, so that a size stays known when another in its list comes from data.
+    fn element(&self, x: Value, mut index: i64, depth: usize) -> Result<Value> {
+        let node = &self[x];
+        match node.op {
+            _ if node.ty.elements() == Dim::ONE => return self.reshape(x, [Dim::ONE]),
+            Op::Select | Op::Binary(_) | Op::Cast(_) if depth > 0 => {
+                let operands = node.inputs.iter().map(|&input| self.element(input, index, depth - 1));
+                return self.op(node.op.clone(), &operands.collect::<Result<Vec<_>>>()?);
+            }
+            Op::Concat(_)
+                if depth > 0 && node.inputs.iter().all(|&part| self[part].ty.static_shape().is_some()) =>
+            {
+                for &part in &node.inputs {
+                    match self.static_size(part, 0)? {
+                        length if index < length => return self.element(part, index, depth - 1),
+                        length => index -= length,
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.narrow(x, 0, index.into(), Dim::ONE)
     }
 
     /// The one element of an integer tensor as a dim.

@@ -1,12 +1,13 @@
 //! The distribution of a tensor's elements, and the range on which 8 bits serve it best.
 
+use std::iter::repeat_n;
+
 /// The bits of an `f32` that do not choose its bin. A bin is at most 1/32 as wide as its numbers are large.
 const IGNORED_BITS: u32 = 18;
 const BINS: usize = 1 << (31 - IGNORED_BITS);
 
-/// How much more a clipped element's error counts than a rounded one's. Large elements tend to matter
-/// more, and other samples will have more of them than the calibration data did.
-const CLIPPING_WEIGHT: f64 = 4.0;
+/// How much more a clipped element's error counts than a rounded one's. Large elements tend to matter more.
+const CLIPPING_WEIGHT: f64 = 2.0;
 
 /// The least magnitude in a bin.
 fn edge(bin: usize) -> f32 {
@@ -21,17 +22,43 @@ struct Side {
 }
 
 impl Side {
-    /// Each limit worth trying, from the greatest down, with the squared error of clipping there.
+    /// The bin of the greatest magnitude.
+    fn top(&self) -> usize {
+        (self.greatest.to_bits() >> IGNORED_BITS) as usize
+    }
+
+    /// The magnitude that stands for a bin's elements.
+    fn middle(&self, bin: usize) -> f64 {
+        f64::from(edge(bin).min(self.greatest)).midpoint(edge(bin + 1).min(self.greatest).into())
+    }
+
+    /// How fast the magnitudes thin out: the mean by which the few greatest exceed the next one.
+    fn tail_scale(&self) -> f64 {
+        const FEW: usize = 8;
+        let descending =
+            (1..=self.top()).rev().flat_map(|bin| repeat_n(self.middle(bin), self.counts[bin] as usize));
+        let greatest: Vec<_> = descending.take(FEW + 1).collect();
+        greatest.last().map_or(0.0, |next| greatest.iter().map(|x| x - next).sum::<f64>() / FEW as f64)
+    }
+
+    /// Each limit worth trying, with the squared error of clipping there.
+    ///
+    /// As many samples again are likely to hold one element beyond the greatest, by an exponentially
+    /// distributed amount. With few samples, that error is the largest, and the best limit lies further out.
     fn limits(&self) -> Vec<(f64, f64)> {
         /// The limits go down by this many bins, which is to a quarter.
         const TRIED: usize = 64;
-        let top = (self.greatest.to_bits() >> IGNORED_BITS) as usize;
-        let edge = |bin: usize| f64::from(edge(bin).min(self.greatest));
-        let error = |first: usize| {
-            let excess = |bin: usize| (edge(bin) + edge(bin + 1)) / 2.0 - edge(first);
-            (first..=top).map(|bin| f64::from(self.counts[bin]) * excess(bin).powi(2)).sum()
-        };
-        (top.saturating_sub(TRIED)..=top + 1).rev().map(|first| (edge(first), error(first))).collect()
+        let (greatest, scale) = (f64::from(self.greatest), self.tail_scale());
+        let within = (self.top().saturating_sub(TRIED)..=self.top() + 1).rev().map(|first| {
+            let limit = f64::from(edge(first)).min(greatest);
+            let seen = (first..=self.top())
+                .map(|bin| f64::from(self.counts[bin]) * (self.middle(bin) - limit).powi(2));
+            (limit, seen.sum::<f64>() + (greatest + scale - limit).powi(2) + scale * scale)
+        });
+        let beyond = (1..=10).map(|halves| f64::from(halves) / 2.0);
+        within
+            .chain(beyond.map(|excess| (greatest + excess * scale, 2.0 * scale * scale * (-excess).exp())))
+            .collect()
     }
 }
 
@@ -101,6 +128,13 @@ mod tests {
         let mut histogram = Histogram::default();
         histogram.add(&(0..4_000_000).map(|step| step as f32 / 4e6).chain([outlier]).collect::<Vec<_>>());
         histogram
+    }
+
+    #[test]
+    fn few_samples_get_room_beyond_their_extremes() {
+        let mut histogram = Histogram::default();
+        histogram.add(&(1..=200).map(|rank| -(rank as f32 / 200.0).ln()).collect::<Vec<_>>());
+        assert!(histogram.best_range().1 > histogram.extremes().1 + 1.0);
     }
 
     #[test]

@@ -92,7 +92,9 @@ fn plan(graph: &Subgraph, index: usize, statistics: &Statistics) -> Vec<Option<Q
         None => {
             let seen = &statistics.0.get(&(index, tensor))?.histogram;
             // The extremes of an output are often what is wanted of it.
-            let range = if graph.outputs.contains(&tensor) { seen.extremes() } else { seen.best_range() };
+            let ((low, high), best) = (seen.extremes(), seen.best_range());
+            let range =
+                if graph.outputs.contains(&tensor) { (low.min(best.0), high.max(best.1)) } else { best };
             let resolves = |grid: &Quantization| {
                 seen.typical().is_none_or(|typical| typical >= MIN_TYPICAL_STEPS * grid.scales[0])
             };
@@ -215,6 +217,11 @@ impl Pass<'_> {
         if let Some(axis) = channel_axis(operator.builtin) {
             self.layer(&mut twin, axis)?;
         } else {
+            // What follows a float op stays in floats until it meets a layer or an int8 tensor. So the
+            // statistics of a normalisation, whose squares 8 bits serve badly, are not rounded at each step.
+            let is_narrow = |tensor| self.twins.contains_key(tensor) || self.graph.inputs.contains(tensor);
+            (operator.builtin == Builtin::BatchMatmul || operator.inputs.iter().any(is_narrow))
+                .then_some(())?;
             let floats =
                 operator.inputs.iter().enumerate().filter(|&(_, &tensor)| info(tensor).dtype == DType::F32);
             let wanted = |tensor| {

@@ -264,7 +264,14 @@ fn shape(n: &Call) -> Result<Value> {
 
 fn slice(n: &Call) -> Result<Value> {
     let (b, x) = (n.b, n.x()?);
-    let (starts, ends) = dims(n, "starts", 1)?.zip(dims(n, "ends", 2)?).context("the bounds are missing")?;
+    let bounds = |name, index| match n.optional(index) {
+        // A bound that is cut out of a list of offsets has a dynamic length. LiteRT checks that it is 1.
+        Some(list) if matches!(b[list].op, Op::Slice(_)) && b[list].ty.static_shape().is_none() => {
+            b.to_dims(b.reshape(list, [Dim::ONE])?).map(Some)
+        }
+        _ => dims(n, name, index),
+    };
+    let (starts, ends) = bounds("starts", 1)?.zip(bounds("ends", 2)?).context("the bounds are missing")?;
     let axes = n.list("axes", 3)?.unwrap_or((0..starts.len() as i64).collect());
     let steps = n.list("steps", 4)?.unwrap_or(vec![1; starts.len()]);
     ensure!(
