@@ -99,6 +99,15 @@ def test_inputs_change_on_request() -> None:
     assert worst_difference(case, convert(case, "--nhwc-inputs", "--shape", "x=2x8x8x3")) < 1e-6
 
 
+def test_a_convolutional_network_is_transposed_only_at_its_input() -> None:
+    steps = [("Conv", ["x", "w"]), ("Relu", ["a"]), ("Conv", ["b", "w"]), ("Add", ["c", "c"]), ("Tanh", ["d"])]
+    steps += [("Conv", ["e", "w"]), ("GlobalAveragePool", ["f"])]
+    nodes = [helper.make_node(op, inputs, [output]) for (op, inputs), output in zip(steps, "abcdefy", strict=True)]
+    case = Case(small_onnx(nodes, [numpy_helper.from_array(normal(0, 3, 3, 2, 2), "w")]), [])
+    assert " 1 TRANSPOSE" in gust_ml("inspect", convert(case)).stdout
+    assert "TRANSPOSE" not in gust_ml("inspect", convert(case, "--nhwc-inputs")).stdout
+
+
 def test_a_backward_slice_from_before_the_start_keeps_one_element() -> None:
     bounds = [numpy_helper.from_array(np.array([n]), name) for name, n in zip("abcd", (-9, -99, 2, -1), strict=True)]
     x = normal(0, 1, 3, 8, 8)
@@ -110,7 +119,12 @@ def test_a_backward_slice_from_before_the_start_keeps_one_element() -> None:
 
 
 def test_a_squeeze_of_unknown_effect_is_warned_of() -> None:
-    arguments: list[str | Path] = ["convert", small_onnx([helper.make_node("Squeeze", ["x"], ["y"])], []), "-o", SCRATCH / "out.tflite"]
+    arguments: list[str | Path] = [
+        "convert",
+        small_onnx([helper.make_node("Squeeze", ["x"], ["y"])], []),
+        "-o",
+        SCRATCH / "out.tflite",
+    ]
     assert not gust_ml(*arguments).stderr
     assert "warning: `x`, f32[?, 3, 8, 8], is squeezed" in gust_ml(*arguments, "--shape", "x=?x3x8x8").stderr
 

@@ -136,8 +136,15 @@ def custom_ops(folder: Path) -> Case:
     """LiteRT brings kernels for these two custom ops, which read their attributes from the file."""
 
     def features(x: Any) -> Any:
-        spectrogram = tf.raw_ops.AudioSpectrogram(input=tf.reshape(x[0], (192, 1)), window_size=64, stride=16, magnitude_squared=True)
-        options = {"lower_frequency_limit": 100.0, "upper_frequency_limit": 3000.0, "filterbank_channel_count": 8, "dct_coefficient_count": 5}
+        spectrogram = tf.raw_ops.AudioSpectrogram(
+            input=tf.reshape(x[0], (192, 1)), window_size=64, stride=16, magnitude_squared=True
+        )
+        options = {
+            "lower_frequency_limit": 100.0,
+            "upper_frequency_limit": 3000.0,
+            "filterbank_channel_count": 8,
+            "dct_coefficient_count": 5,
+        }
         return spectrogram, tf.raw_ops.Mfcc(spectrogram=spectrogram, sample_rate=8000, **options) * 2
 
     return replace(as_saved_model(features, folder), options=["--allow-custom-ops"])

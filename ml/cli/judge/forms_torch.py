@@ -30,9 +30,6 @@ class Calling(nn.Module):
         return self.function(x, *self.parts)
 
 
-
-
-
 def assigned(x: Any) -> Any:
     y = x.clone()
     y[..., :2] = y[..., 2:4].sigmoid()
@@ -95,8 +92,12 @@ captured = partial(export, captured=True)
 
 def language_model(kind: str, exporter: Callable[..., Case], opset: int, folder: Path) -> Case:
     sizes = {"vocab_size": 60, "hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 4}
-    config = transformers.AutoConfig.for_model(kind, intermediate_size=48, num_key_value_heads=2, pad_token_id=0, **sizes)
-    model = Calling(lambda x, inner: inner(x, (x > 5).long(), return_dict=True)[0], transformers.AutoModel.from_config(config))
+    config = transformers.AutoConfig.for_model(
+        kind, intermediate_size=48, num_key_value_heads=2, pad_token_id=0, **sizes
+    )
+    model = Calling(
+        lambda x, inner: inner(x, (x > 5).long(), return_dict=True)[0], transformers.AutoModel.from_config(config)
+    )
     if kind in ("gpt2", "llama"):
         model.function = lambda x, inner: inner(x, use_cache=False)[0]
     return exporter(folder, model, [tokens(n, 60, n, 5 * n).astype("int64") for n in (2, 3)], opset)

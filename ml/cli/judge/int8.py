@@ -20,7 +20,8 @@ SAMPLES: dict[str, Callable[[int], Tensors]] = {
     "mobilenet_v2": lambda seed: {"image": images(seed, 1, 224)},
     "mobilenet_v3": lambda seed: {"image": 100 * images(seed, 1, 224)},
     "atrous_segmenter": lambda seed: {"image": images(seed, 1, 64)},
-    
+    "efficientnet_b0": lambda seed: {"image": 100 * images(seed, 1, 224)},
+    "convnext_tiny": lambda seed: {"image": 100 * images(seed, 1, 64)},
     "unet": lambda seed: {"image": images(seed, 1, 32)},
     "single_shot_detector": lambda seed: {"image": images(seed, 1, 64)},
     "transformer": lambda seed: {"ids": tokens(seed, 100, 1, 16)},
@@ -36,7 +37,7 @@ def by_tensorflow(case: Case, samples: list[Tensors]) -> Path:
     if not path.exists():
         import tensorflow as tf
         from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-        
+
         loaded = tf.saved_model.load(str(case.model))
         specs = {name: tf.TensorSpec(x.shape, x.dtype, name) for name, x in samples[0].items()}
         call = tf.function(lambda **inputs: loaded.signatures["serving_default"](**inputs))
@@ -66,7 +67,10 @@ def is_no_worse(name: str, case: Case) -> bool:
     data = case.model.parent / "calibration.npz"
     arrays: dict[str, Any] = {key: np.concatenate([sample[key] for sample in calibration]) for key in calibration[0]}
     np.savez(data, **arrays)
-    paths = [convert(case, "--quantize", "int8", "--calibration", data, name="int8.tflite"), by_tensorflow(case, calibration)]
+    paths = [
+        convert(case, "--quantize", "int8", "--calibration", data, name="int8.tflite"),
+        by_tensorflow(case, calibration),
+    ]
     exact = outputs(convert(case), trials)
     ours, theirs = (float(np.linalg.norm(outputs(path, trials) - exact) / np.linalg.norm(exact)) for path in paths)
     print(f"| {name} | {ours:.4f} | {theirs:.4f} |", flush=True)

@@ -48,7 +48,9 @@ def invoke(interpreter: Any, run: Run) -> Tensors:
         if "Invalid tensor size" not in str(error):
             raise
     return {
-        name: interpreter.get_tensor(found["index"]) if found["shape"].all() else np.empty(found["shape"], found["dtype"])
+        name: interpreter.get_tensor(found["index"])
+        if found["shape"].all()
+        else np.empty(found["shape"], found["dtype"])
         for name, found in runner.get_output_details().items()
     }
 

@@ -42,7 +42,10 @@ class Program:
 
     def add(self, op: str, *inputs: Any, results: int = 1, **attributes: Any) -> str:
         """Adds a node, and names one of its results. An input is a name, or the value of a constant."""
-        names = [x if isinstance(x, str) else self.add("Constant", value=numpy_helper.from_array(np.asarray(x))) for x in inputs]
+        names = [
+            x if isinstance(x, str) else self.add("Constant", value=numpy_helper.from_array(np.asarray(x)))
+            for x in inputs
+        ]
         outputs = [next(self.names) for _ in range(results)]
         self.nodes.append(helper.make_node(op, names, outputs, **attributes))
         return self.random.choice(outputs)
@@ -86,7 +89,8 @@ class Program:
 
         def pieces() -> str:
             if between(0, 3):
-                return add("SplitToSequence", x, *pick([[], [2], [[1, 2]]]), axis=axis, keepdims=between(0, 1))
+                sizes: Any = pick([[], [2], [[1, 2]]])
+                return add("SplitToSequence", x, *sizes, axis=axis, keepdims=between(len(sizes), 1))
             return add("SequenceInsert", add("SequenceConstruct", x, x), add("Add", x, x), *pick([[], [-1]]))
 
         choices = [
@@ -140,10 +144,19 @@ class Program:
         add, kind, other = self.add, self.random.randrange(6 + 6 * depth), self.random.choice(list(self.values))
         if kind == 0:
             branches = [self.subgraph([], lambda: [self.statement(x, sample, depth + 1)]) for _ in range(2)]
-            return add("If", add("Less", self.total(other), "threshold"), then_branch=branches[0], else_branch=branches[1])
+            return add(
+                "If", add("Less", self.total(other), "threshold"), then_branch=branches[0], else_branch=branches[1]
+            )
         if kind == 1:
             names = [next(self.names) for _ in range(3)]
-            body = self.subgraph(names, lambda: [names[1], self.statement(names[2], sample, depth + 1), self.random.choice([names[2], self.total(names[2])])])
+            body = self.subgraph(
+                names,
+                lambda: [
+                    names[1],
+                    self.statement(names[2], sample, depth + 1),
+                    self.random.choice([names[2], self.total(names[2])]),
+                ],
+            )
             return add("Loop", add("Add", add("Mod", self.total(other), 3), 1), "", x, body=body, results=2)
         return self.step(x, sample)
 
@@ -172,7 +185,9 @@ def passes(root: Path, seed: int) -> bool | None:
     while len(program.values) <= STEPS:
         program.grow()
     outputs = list(program.values)[2::2]
-    runs = [Run({"x": x}, {name: program.values[name][i] for name in outputs}) for i, x in enumerate(program.values["x"])]
+    runs = [
+        Run({"x": x}, {name: program.values[name][i] for name in outputs}) for i, x in enumerate(program.values["x"])
+    ]
     case = Case(root / "model.onnx", runs)
     onnx.save(program.model(outputs), case.model)
     np.savez(root / "inputs.npz", x=program.values["x"][0])

@@ -11,7 +11,13 @@ from cases import Case
 from judge import finish, report
 
 # The module that builds the models whose names start with each prefix.
-MODULES = {"onnx_": "zoo_onnx", "torch_": "forms_torch", "tf_": "forms_tensorflow", "published_": "zoo_published", "": "zoo_tensorflow"}
+MODULES = {
+    "onnx_": "zoo_onnx",
+    "torch_": "forms_torch",
+    "tf_": "forms_tensorflow",
+    "published_": "zoo_published",
+    "": "zoo_tensorflow",
+}
 # The tables of models that each group stands for.
 GROUPS = {
     "small": [("zoo_tensorflow", "SMALL"), ("forms_tensorflow", "MODELS")],

@@ -29,7 +29,9 @@ def record(path: Path, samples: list[Tensors]) -> Case:
 def export_named(folder: Path, model: Any, samples: list[Tensors], opset: int, captured: bool) -> Case:
     """Exports a module by tracing it, or as `torch.export` captures it. Axes on which the samples differ stay open."""
     path, first = folder / "model.onnx", samples[0]
-    axes = {name: [i for i, size in enumerate(x.shape) if samples[-1][name].shape[i] != size] for name, x in first.items()}
+    axes = {
+        name: [i for i, size in enumerate(x.shape) if samples[-1][name].shape[i] != size] for name, x in first.items()
+    }
     example = tuple(map(torch.from_numpy, first.values()))
     options: dict[str, Any] = {"input_names": list(first), "opset_version": opset, "dynamo": captured}
     if captured:

@@ -53,7 +53,10 @@ def application(name: str, size: int, folder: Path, gain: float = 1.0) -> Case:
         if isinstance(layer, layers.BatchNormalization):
             layer.beta.assign(layer.beta + 0.5)
     settle_batch_norms(model, gain * images(0, 8, size))
-    return export(folder, model, [gain * images(1, 1, size)], [gain * images(2, 2, size)])
+    case = export(folder, model, [gain * images(1, 1, size)], [gain * images(2, 2, size)])
+    (pair,) = case.runs[1].outputs.values()
+    assert np.abs(pair[0] - pair[1]).max() > 0.01 * np.abs(pair).max(), "the output hardly varies with the input"
+    return case
 
 
 def unet(folder: Path) -> Case:
@@ -141,7 +144,9 @@ def single_shot_detector(folder: Path) -> Case:
         x = layers.Activation("silu")(layers.BatchNormalization()(x))
         levels.append(x)
     levels[2] = levels[2] + layers.UpSampling2D()(layers.Conv2D(48, 1)(levels[3]))
-    cells = layers.Concatenate(1)([layers.Reshape((-1, 9))(layers.Conv2D(18, 3, padding="same")(x)) for x in levels[2:]])
+    cells = layers.Concatenate(1)(
+        [layers.Reshape((-1, 9))(layers.Conv2D(18, 3, padding="same")(x)) for x in levels[2:]]
+    )
     parts = [keras.ops.tanh(cells[..., :2]), keras.ops.exp(cells[..., 2:4] * 0.2), keras.ops.sigmoid(cells[..., 4:])]
     model = keras.Model(source, layers.Concatenate()(parts))
     settle_batch_norms(model, images(0, 8, 64))

@@ -6,9 +6,6 @@ use std::iter::repeat_n;
 const IGNORED_BITS: u32 = 18;
 const BINS: usize = 1 << (31 - IGNORED_BITS);
 
-/// How much more a clipped element's error counts than a rounded one's. Large elements tend to matter more.
-const CLIPPING_WEIGHT: f64 = 2.0;
-
 /// The least magnitude in a bin.
 fn edge(bin: usize) -> f32 {
     f32::from_bits((bin as u32) << IGNORED_BITS)
@@ -32,13 +29,14 @@ impl Side {
         f64::from(edge(bin).min(self.greatest)).midpoint(edge(bin + 1).min(self.greatest).into())
     }
 
-    /// How fast the magnitudes thin out: the mean by which the few greatest exceed the next one.
+    /// How fast the magnitudes thin out: half the mean by which the few greatest exceed the next one.
+    /// All of it would suit an exponential tail, but those of activations are lighter.
     fn tail_scale(&self) -> f64 {
         const FEW: usize = 8;
         let descending =
             (1..=self.top()).rev().flat_map(|bin| repeat_n(self.middle(bin), self.counts[bin] as usize));
         let greatest: Vec<_> = descending.take(FEW + 1).collect();
-        greatest.last().map_or(0.0, |next| greatest.iter().map(|x| x - next).sum::<f64>() / FEW as f64)
+        greatest.last().map_or(0.0, |next| greatest.iter().map(|x| x - next).sum::<f64>() / FEW as f64 / 2.0)
     }
 
     /// Each limit worth trying, with the squared error of clipping there.
@@ -111,10 +109,7 @@ impl Histogram {
         let candidates =
             lows.iter().flat_map(|low| highs.iter().map(move |high| (low, high))).map(|(low, high)| {
                 let step = (low.0 + high.0) / 255.0;
-                (
-                    rounded * step * step / 12.0 + CLIPPING_WEIGHT * (low.1 + high.1),
-                    (-low.0 as f32, high.0 as f32),
-                )
+                (rounded * step * step / 12.0 + low.1 + high.1, (-low.0 as f32, high.0 as f32))
             });
         candidates.min_by(|a, b| a.0.total_cmp(&b.0)).expect("each side has a limit").1
     }
@@ -134,7 +129,7 @@ mod tests {
     fn few_samples_get_room_beyond_their_extremes() {
         let mut histogram = Histogram::default();
         histogram.add(&(1..=200).map(|rank| -(rank as f32 / 200.0).ln()).collect::<Vec<_>>());
-        assert!(histogram.best_range().1 > histogram.extremes().1 + 1.0);
+        assert!(histogram.best_range().1 > histogram.extremes().1 + 0.5);
     }
 
     #[test]

@@ -164,6 +164,27 @@ impl Pass<'_> {
             .clone()
     }
 
+    /// What follows a float op stays in floats until it meets a layer or an int8 tensor, and a product with
+    /// it does too. So a normalisation, whose squares 8 bits serve badly, is rounded once and not at each step.
+    fn is_worth_rounding(&self, operator: &Operator) -> bool {
+        let is_narrow =
+            |tensor: &usize| self.twins.contains_key(tensor) || self.graph.inputs.contains(tensor);
+        let mut computed =
+            operator.inputs.iter().filter(|&&tensor| self.graph.tensors[tensor].data.is_none());
+        match operator.builtin {
+            Builtin::BatchMatmul => true,
+            Builtin::Mul => computed.all(is_narrow),
+            _ => computed.any(is_narrow),
+        }
+    }
+
+    /// Whether the fixed steps of a softmax are too wide for weights that are spread over many keys.
+    fn is_coarse(&self, weights: usize, step: f32) -> bool {
+        const MIN_STEPS: f32 = 8.0;
+        let typical = self.statistics.0.get(&(self.index, weights)).and_then(|seen| seen.histogram.typical());
+        !self.graph.outputs.contains(&weights) && typical.is_some_and(|typical| typical < MIN_STEPS * step)
+    }
+
     fn add_twin(&mut self, tensor: usize, grid: &Quantization) -> usize {
         let info = TensorInfo {
             dtype: DType::I8,
@@ -207,6 +228,11 @@ impl Pass<'_> {
         let scaling = scaling(operator.builtin)?;
         let grid = match scaling {
             Scaling::Own | Scaling::Shared => self.grid(output)?,
+            Scaling::Fixed(scale, _)
+                if operator.builtin == Builtin::Softmax && self.is_coarse(output, scale) =>
+            {
+                return None;
+            }
             Scaling::Fixed(scale, zero_point) => per_tensor(scale, zero_point),
             // Moving floats is no reason to round them.
             Scaling::Inherited(index) => Some(operator.inputs[index])
@@ -217,11 +243,7 @@ impl Pass<'_> {
         if let Some(axis) = channel_axis(operator.builtin) {
             self.layer(&mut twin, axis)?;
         } else {
-            // What follows a float op stays in floats until it meets a layer or an int8 tensor. So the
-            // statistics of a normalisation, whose squares 8 bits serve badly, are not rounded at each step.
-            let is_narrow = |tensor| self.twins.contains_key(tensor) || self.graph.inputs.contains(tensor);
-            (operator.builtin == Builtin::BatchMatmul || operator.inputs.iter().any(is_narrow))
-                .then_some(())?;
+            self.is_worth_rounding(operator).then_some(())?;
             let floats =
                 operator.inputs.iter().enumerate().filter(|&(_, &tensor)| info(tensor).dtype == DType::F32);
             let wanted = |tensor| {
