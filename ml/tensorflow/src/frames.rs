@@ -55,8 +55,11 @@ pub(crate) fn structure(graph: Body, library: &mut Library) -> Result<Body> {
     Ok(Body::new(outermost.map(|(node, _)| node).collect()))
 }
 
-/// The `Merge`, `Exit` and `LoopCond` nodes of each construct, by its depth.
-type Constructs = BTreeMap<(usize, Construct), Vec<usize>>;
+/// A construct, after its depth.
+type Nested = (usize, Construct);
+
+/// The `Merge`, `Exit` and `LoopCond` nodes of each construct.
+type Constructs = BTreeMap<Nested, Vec<usize>>;
 
 struct Frames<'a> {
     graph: Body,
@@ -128,7 +131,7 @@ impl Frames<'_> {
     }
 
     /// The scopes of a node whose operands have theirs, and the construct that it is a member of.
-    fn place(&self, index: usize) -> Result<(Vec<Scope>, Option<(usize, Construct)>)> {
+    fn place(&self, index: usize) -> Result<(Vec<Scope>, Option<Nested>)> {
         let node = &self.graph.nodes[index];
         let inputs = node.inputs.iter().map(|input| self.scopes_of(input)).collect::<Result<Vec<_>>>()?;
         let mut scopes = inputs.into_iter().max_by_key(Vec::len).unwrap_or_default();
