@@ -69,6 +69,21 @@ def test_quantised_models_stay_close() -> None:
             assert worst_difference(case, convert(case, "--quantize", *options)) < bound, (name, options)
 
 
+def test_int8_leaves_computed_indices_exact() -> None:
+    nodes = [
+        helper.make_node("Tanh", ["x"], ["positions"]),
+        helper.make_node("Reshape", ["positions", "shape"], ["grid"]),
+        helper.make_node("GridSample", ["x", "grid"], ["y"]),
+    ]
+    case, x = (
+        Case(small_onnx(nodes, [numpy_helper.from_array(np.array([1, 12, 8, 2]), "shape")]), []),
+        normal(0, 1, 3, 8, 8),
+    )
+    case.runs = [Run({"x": x}, invoke(load(convert(case)), Run({"x": x}, {})))]
+    np.savez(SCRATCH / "data.npz", x=x)
+    assert worst_difference(case, convert(case, "--quantize", "int8", "--calibration", SCRATCH / "data.npz")) < 0.1
+
+
 def test_ranges_in_the_graph_need_no_calibration() -> None:
     case = zoo.case(ROOT, "quantisation_aware")
     path = convert(case, "--quantize", "int8")

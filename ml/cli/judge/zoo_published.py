@@ -71,7 +71,12 @@ PRETRAINED: dict[str, tuple[str, str, Callable[[int], Tensors], list[str]]] = {
 
 MODELS: dict[str, Callable[[Path], Case]] = {
     **{f"published_{name}": partial(pretrained, *row, False) for name, row in PRETRAINED.items()},
-    **{f"published_{name}_captured": partial(pretrained, *row, True) for name, row in PRETRAINED.items()},
+    # PyTorch's newer exporter fails on T5.
+    **{
+        f"published_{name}_captured": partial(pretrained, *row, True)
+        for name, row in PRETRAINED.items()
+        if name != "t5"
+    },
     "published_piper": piper,
 }
 

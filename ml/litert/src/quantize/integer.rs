@@ -4,6 +4,7 @@
 //! Conversions are added wherever they might be needed, and pruning removes the rest. Weights have a
 //! scale for each channel, and the mean error of their rounding is taken out of the bias.
 
+use super::indices::index_arithmetic;
 use super::measure::Statistics;
 use super::weights::{channel_axis, float_data, is_finite, shrink_weights, symmetric};
 use crate::{Builtin, Operator, Program, Quantization, Subgraph, TensorInfo};
@@ -123,6 +124,10 @@ fn plan(graph: &Subgraph, index: usize, statistics: &Statistics) -> Vec<Option<Q
             .for_each(|&tensor| grids[tensor] = wanted.clone().or(grids[tensor].take()));
     }
     grids
+        .into_iter()
+        .zip(index_arithmetic(graph))
+        .map(|(grid, is_index)| grid.filter(|_| !is_index))
+        .collect()
 }
 
 struct Pass<'a> {

@@ -1,6 +1,7 @@
 //! Quantisation of a lowered program. Inputs and outputs keep their types in every mode.
 
 mod histogram;
+mod indices;
 mod integer;
 mod measure;
 mod weights;
