@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gust_syntax::comments::element_spans;
+use gust_syntax::comments::{CommentGroup, element_spans};
 use gust_syntax::{List, Node, NodeId, UnaryOp};
 
 use crate::Options;
@@ -77,6 +77,16 @@ fn grouped_type_source(entry: &Entry<'_>, ty: NodeId) -> String {
 
 fn trailing_comment(source: &Source, member: &Member) -> Option<String> {
     source.comment_after(member.span.end).map(|comment| source.text(comment.span()).trim_end().into())
+}
+
+/// A comment without its directives, as `//` lines with the usual space. An empty last line stays.
+fn as_line_comments(comment: &CommentGroup, written: &str) -> String {
+    let text = comment.text();
+    let ends_in_empty_line = written.lines().last().is_some_and(|line| line.trim() == "//");
+    let text = if ends_in_empty_line { &text } else { text.trim_end_matches('\n') };
+    text.split('\n')
+        .map(|line| format!("//{}{line}\n", if line.starts_with('\t') { "" } else { " " }))
+        .collect()
 }
 
 fn is_shown_field(source: &Source, ty: NodeId, field: NodeId, options: Options) -> bool {
@@ -215,17 +225,17 @@ impl<'a> Rows<'a> {
         self.aligned()
     }
 
-    /// Adds a member with its comments. Directives are dropped from the one above it if `cleans_doc`.
+    /// Adds a member with its comments. The one above it is written anew if `cleans_doc`.
     fn add(&mut self, member: &Member, mut cells: Row, comment_column: usize, cleans_doc: bool) {
         let doc = self.source.doc_before(member.span.start);
         // Only a comment keeps its distance from the opening bracket.
         if doc.is_some() || !self.rows.is_empty() {
             self.separate(doc.map_or(member.span.start, |doc| doc.span().start));
         }
-        for line in doc.iter().flat_map(|doc| self.source.text(doc.span()).lines()).map(str::trim) {
-            if !(cleans_doc && line.strip_prefix("//").is_some_and(gust_syntax::comments::is_directive)) {
-                self.rows.push(vec![line.replacen("// \t", "//\t", usize::from(cleans_doc))]);
-            }
+        if let Some(doc) = doc {
+            let written = self.source.text(doc.span());
+            let text = if cleans_doc { as_line_comments(doc, written) } else { written.into() };
+            self.rows.extend(text.lines().map(|line| vec![line.trim().into()]));
         }
         if let Some(comment) = trailing_comment(self.source, member) {
             cells.resize(cells.len().max(comment_column), String::new());

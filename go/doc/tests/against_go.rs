@@ -3,6 +3,20 @@
 use gust_doc::{Options, document};
 use gust_load::{Config, Toolchain};
 
+fn assert_same_page(toolchain: &Toolchain, config: &Config, query: &str, options: Options, flags: &str) {
+    let mut go = toolchain.go();
+    go.current_dir(&config.dir).arg("doc").args(flags.split_whitespace()).arg(query);
+    let theirs = String::from_utf8(go.output().unwrap().stdout).unwrap();
+    assert_eq!(document(toolchain, config, &[query.into()], options).unwrap(), theirs, "{query}");
+}
+
+#[test]
+fn comments_of_fields_are_written_anew() {
+    let toolchain = Toolchain::find().unwrap();
+    let config = Config::new(&toolchain, concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fields")).unwrap();
+    assert_same_page(&toolchain, &config, "example.com/fields.Fields", Options::default(), "");
+}
+
 #[test]
 fn pages_read_as_under_go_doc() {
     let toolchain = Toolchain::find().unwrap();
@@ -27,18 +41,7 @@ fn pages_read_as_under_go_doc() {
         ("sync.Once", Options { unexported: true, ..plain }, "-u"),
     ];
     for (query, options, flags) in queries {
-        let theirs = toolchain
-            .go()
-            .current_dir(&config.dir)
-            .arg("doc")
-            .args(flags.split_whitespace())
-            .arg(query)
-            .output()
-            .unwrap()
-            .stdout;
-        let theirs = String::from_utf8(theirs).unwrap();
-        let ours = document(&toolchain, &config, &[query.into()], options).unwrap();
-        assert_eq!(ours, theirs, "{query}");
+        assert_same_page(&toolchain, &config, query, options, flags);
     }
     let upper_case = document(&toolchain, &config, &["strings.TOUPPER".into()], plain);
     assert_eq!(upper_case.unwrap_err(), "no symbol TOUPPER in package strings");
