@@ -34,6 +34,16 @@ const LIBRARIES: [&str; 10] = [
     "google.golang.org/protobuf/...",
 ];
 
+/// Patterns for the libraries' tests that fail under `go` too.
+const SKIPPED: [&str; 4] = [
+    // `go-sqlite3` creates a database in its own folder, which the module cache protects.
+    "^(TestOpenWithVFS|TestOpenNoCreate)$",
+    // `jsoniter` compares itself with `encoding/json`, which has changed since.
+    "^Test_string_encode_with_std_without_html_escape$",
+    "^Test_symmetric$/stringKeyType",
+    r"^Test_marshal$/^\[(53|57)\]",
+];
+
 fn test_command(context: &Context, dir: &Path) -> Command {
     let mut command = context.gust("test");
     command
@@ -50,7 +60,8 @@ fn test_packages(context: &Context, ledger: &Ledger, dir: &Path, packages: Vec<&
     if packages.is_empty() {
         return Ok(());
     }
-    let output = process::run(test_command(context, dir).arg("-short").args(&packages), LIMIT)?.output;
+    let flags = ["-short", "-skip", &SKIPPED.join("|")];
+    let output = process::run(test_command(context, dir).args(flags).args(&packages), LIMIT)?.output;
     let passed: Vec<_> =
         output.lines().filter_map(|line| line.strip_prefix("ok ")?.split_whitespace().next()).collect();
     let verdict = |package| if passed.contains(&package) { Ok(()) } else { Err(output.clone()) };
