@@ -10,8 +10,7 @@ type Fields struct {
 
 	// Code has an example,
 	//
-	//
-	//	and a gap before it.
+	//	which is indented.
 	Code int
 
 	//go:generate true
