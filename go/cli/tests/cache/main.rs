@@ -130,3 +130,13 @@ fn writes_that_fail_midway_give_an_error_and_leave_a_sound_cache() {
     assert!(!project.path("cached").exists() && !entries(&cache).is_empty());
     assert!(project.executable(&cache, "cached") == project.uncached_executable());
 }
+
+#[test]
+fn packages_that_were_only_checked_compile_later_to_the_same_code() {
+    let project = Project::new();
+    let cache = project.path("cache");
+    let mut check = common::command("gust");
+    check.args(["build", "m/mid", "runtime"]).current_dir(project.path("src")).env("GUSTCACHE", &cache);
+    assert!(check.status().unwrap().success());
+    assert!(project.executable(&cache, "cached") == project.uncached_executable());
+}
