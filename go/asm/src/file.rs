@@ -60,6 +60,8 @@ struct File<'a> {
     globals: Vec<Global>,
     data: Data,
     defined: HashSet<Sym>,
+    /// Whether the last instruction was a jump or a call.
+    follows_jump: bool,
 }
 
 pub(crate) fn assemble(path: &Path, options: &Options) -> Result<Vec<(Sym, Blob)>, Vec<Diagnostic>> {
@@ -72,6 +74,7 @@ pub(crate) fn assemble(path: &Path, options: &Options) -> Result<Vec<(Sym, Blob)
         globals: Vec::new(),
         data: Data::default(),
         defined: HashSet::default(),
+        follows_jump: false,
     };
     let mut errors = file.read(&mut source);
     let mut blobs = Vec::new();
@@ -146,6 +149,7 @@ impl File<'_> {
                     self.operations.entry(word).or_insert_with(|| Operation::named(word.as_str()));
                 let operation =
                     operation.clone().ok_or_else(|| format!("unrecognized instruction {word:?}"))?;
+                self.follows_jump = is_jump(word.as_str());
                 let arguments =
                     operands.iter().map(|tokens| self.parser.argument(tokens)).collect::<Outcome<_>>()?;
                 self.function(word)?.statements.push(Statement { line, operation, modifiers, arguments });
@@ -172,6 +176,8 @@ impl File<'_> {
     ) -> Outcome<(Sym, i64, &'t [Token])> {
         let (symbol, flags, last) = match *operands {
             [symbol, last] => (symbol, 0, last),
+            // After a jump Go takes any name for a label, worth 0. Generated files that lack `textflag.h` rely on it.
+            [symbol, [Token::Identifier(_)], last] if self.follows_jump => (symbol, 0, last),
             [symbol, flags, last] => {
                 (symbol, whole_integer(flags).map_err(|_| bad_flags(directive, flags))?, last)
             }
@@ -214,6 +220,10 @@ impl File<'_> {
         self.globals.push(Global { sym, line, flags, size: size as u64 });
         Ok(())
     }
+}
+
+fn is_jump(mnemonic: &str) -> bool {
+    mnemonic.starts_with('J') || mnemonic.starts_with("LOOP") || matches!(mnemonic, "CALL" | "XBEGIN")
 }
 
 fn whole_integer(tokens: &[Token]) -> Outcome<i64> {

@@ -184,6 +184,20 @@ fn every_form_in_the_test_data_has_the_same_bytes() {
 }
 
 #[test]
+fn an_undefined_flag_is_zero_only_after_a_jump() {
+    let (goroot, folder) = (goroot(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("flags.s");
+    let write_after = |last: &str| {
+        let text = format!("TEXT f(SB),4,$0\nagain:\n{last}\nTEXT g(SB),NOSPLIT,$8\nCALL f(SB)\nRET\n");
+        std::fs::write(&path, text).unwrap();
+    };
+    write_after("JMP again");
+    assert_eq!(differences(&path, "", &goroot), [""; 0]);
+    write_after("RET");
+    assert!(ours(&path, "", &goroot).is_err_and(|errors| errors[0].message.contains("textflag.h")));
+}
+
+#[test]
 fn what_go_refuses_is_refused() {
     let goroot = goroot();
     let text = std::fs::read_to_string(test_data(&goroot).join("amd64error.s")).unwrap();
