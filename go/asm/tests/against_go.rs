@@ -113,7 +113,7 @@ fn differences(path: &Path, header: &str, goroot: &Path) -> Vec<String> {
     let describe = |(_, blob): &(Sym, Blob)| {
         let name = blob.name.as_str().rsplit("<>").next().unwrap();
         let relocs = blob.relocs.iter().map(|reloc| (reloc.offset, reloc.addend)).collect();
-        let found = (blob.bytes.clone(), relocs);
+        let found = (blob.bytes.to_vec(), relocs);
         let candidates = &expected[name];
         let at = found.0.iter().zip(&candidates[0].0).take_while(|(a, b)| a == b).count();
         let near = |bytes: &[u8]| {

@@ -38,9 +38,11 @@ pub struct LineDirective {
 /// The hash of a file's text.
 pub type Digest = [u8; blake3::OUT_LEN];
 
+type ReadBytes = Box<dyn FnOnce() -> Box<[u8]> + Send>;
+
 /// The bytes of a file, which may be read only when they are first looked at.
 pub struct Text {
-    bytes: LazyLock<Box<[u8]>, Box<dyn FnOnce() -> Box<[u8]> + Send>>,
+    bytes: LazyLock<Box<[u8]>, ReadBytes>,
     digest: OnceLock<Digest>,
 }
 
