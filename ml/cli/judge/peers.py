@@ -54,7 +54,7 @@ def op_count(path: Path) -> str:
 
 def speed(name: str, case: Case) -> None:
     ours, theirs = case.model.parent / "gust.tflite", case.model.parent / "peer.tflite"
-    seconds, peak, _ = sorted(measure(os.environ["GUST_ML"], "convert", case.model, "-o", ours) for _ in range(3))[1]
+    seconds, peak, _ = sorted(measure(os.environ["GUST_ML"], "convert", case.model, "-o", ours) for _ in range(7))[3]
     if name.startswith("onnx_"):
         theirs = case.model.parent / "peer" / "model_float32.tflite"
         whole, peer_peak, _ = measure(os.environ["ONNX2TF"], "-i", case.model, "-o", theirs.parent)

@@ -177,6 +177,9 @@ fn fold_constants(op: &Op, operands: Vec<Tensor>, dtype: DType, shape: Vec<usize
         _ => false,
     };
     if cannot_fail && count > SMALL {
+        if let Op::Transpose(order) = op {
+            return Some(operands[0].transposed(order));
+        }
         let op = op.clone();
         return Some(Tensor::deferred(dtype, shape, operands, move |operands| {
             compute(&op, operands).expect("the operands were checked, and the op is total on them")

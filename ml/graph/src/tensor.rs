@@ -1,7 +1,7 @@
 //! Constant tensors. Their bytes are a slice of a mapped file, an owned buffer, or a recipe that is run
 //! each time they are needed, so that a transformed weight exists only while it is being written.
 
-use crate::{DType, Dim, Type};
+use crate::{DType, Dim, Op, Type, permute};
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use bytes::Bytes;
@@ -28,6 +28,8 @@ enum Data {
     Deferred {
         recipe: Arc<dyn Fn() -> Bytes + Send + Sync>,
         steps: usize,
+        /// The tensor and the order of axes, if the recipe is a transposition.
+        transposes: Option<Arc<(Tensor, Vec<usize>)>>,
     },
 }
 
@@ -159,8 +161,34 @@ impl Tensor {
         const MAX_STEPS: usize = 12;
         let steps = 1 + operands.iter().map(Tensor::steps).sum::<usize>();
         let recipe = Arc::new(move || compute(&operands).bytes());
-        let data = if steps > MAX_STEPS { Data::Ready(recipe()) } else { Data::Deferred { recipe, steps } };
+        let data = if steps > MAX_STEPS {
+            Data::Ready(recipe())
+        } else {
+            Data::Deferred { recipe, steps, transposes: None }
+        };
         Self { dtype, shape, data }
+    }
+
+    /// Permutes the axes when the bytes are asked for. Two such steps become one, or none: a tied embedding
+    /// table is transposed by its exporter, and back again for a dense layer.
+    pub fn transposed(&self, order: &[usize]) -> Self {
+        if let Data::Deferred { transposes: Some(earlier), .. } = &self.data
+            && permute(&earlier.0.shape, &earlier.1) == self.shape
+        {
+            return earlier.0.transposed(&permute(&earlier.1, order));
+        }
+        if order.is_sorted() {
+            return self.clone();
+        }
+        let op = Op::Transpose(order.to_vec());
+        let mut result =
+            Self::deferred(self.dtype, permute(&self.shape, order), vec![self.clone()], move |operands| {
+                crate::eval::compute(&op, operands).expect("the order permutes the axes")
+            });
+        if let Data::Deferred { transposes, .. } = &mut result.data {
+            *transposes = Some(Arc::new((self.clone(), order.to_vec())));
+        }
+        result
     }
 
     fn steps(&self) -> usize {
@@ -303,6 +331,21 @@ impl std::fmt::Debug for Tensor {
             0..=8 if self.dtype.range().is_some() => write!(f, "{:?}", self.ints()),
             0..=8 if self.dtype.is_float() => write!(f, "{:?}", &self.f32s()[..]),
             _ => write!(f, "{} bytes", self.byte_size()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transpositions_compose() {
+        let cube = Tensor::i32s(0..240).reshaped(vec![4, 6, 10]);
+        let turned = cube.transposed(&[1, 2, 0]);
+        assert!(turned.transposed(&[2, 0, 1]) == cube);
+        for x in [turned.clone(), turned.reshaped(vec![10, 6, 4])] {
+            assert_eq!(x.transposed(&[0, 2, 1]).ints(), x.computed().transposed(&[0, 2, 1]).ints());
         }
     }
 }

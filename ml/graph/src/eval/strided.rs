@@ -85,12 +85,13 @@ pub fn view(x: &Tensor, shape: Vec<usize>, start: isize, strides: &[isize]) -> T
         });
         Tensor::from_vec(x.dtype, shape, out)
     }
+    // Weights in a mapped file are seldom aligned, and as arrays of bytes they need no aligned copy.
     match x.dtype.size() {
         1 => copy::<u8>(x, shape, start, strides),
-        2 => copy::<u16>(x, shape, start, strides),
-        4 => copy::<u32>(x, shape, start, strides),
-        8 => copy::<u64>(x, shape, start, strides),
-        _ => copy::<[u64; 2]>(x, shape, start, strides),
+        2 => copy::<[u8; 2]>(x, shape, start, strides),
+        4 => copy::<[u8; 4]>(x, shape, start, strides),
+        8 => copy::<[u8; 8]>(x, shape, start, strides),
+        _ => copy::<[u8; 16]>(x, shape, start, strides),
     }
 }
 

@@ -5,10 +5,9 @@ use super::{Emitter, Options, declare, variable_handle};
 use crate::builtin::{ACTIVATIONS, forward, type_code};
 use crate::{Builtin, Operator, Quantization, TensorInfo};
 use anyhow::{Context, Result, ensure};
-use gust_ml_graph::eval::compute;
 use gust_ml_graph::{
-    Binary, DType, Dim, Distribution, Float, Grid, Op, PadMode, Padding, Reduction, Tensor, Type, Unary,
-    Value, Window, permute,
+    Binary, DType, Dim, Distribution, Float, Grid, Op, PadMode, Padding, Reduction, Type, Unary, Value,
+    Window, permute,
 };
 
 fn bits(value: impl Into<Float>) -> i64 {
@@ -279,11 +278,7 @@ impl Emitter<'_> {
         let filter = self.function[convolution].inputs[1];
         let node = &self.function[filter];
         if let Op::Const(data) = &node.op {
-            let shape = permute(&data.shape, &order);
-            let transpose = move |data: &[Tensor]| {
-                compute(&Op::Transpose(order.clone()), data).expect("the order fits the filter")
-            };
-            return Ok(self.constant(Tensor::deferred(data.dtype, shape, vec![data.clone()], transpose)));
+            return Ok(self.constant(data.transposed(&order)));
         }
         let operands = [self.tensor(filter)?, self.ints(order.iter().map(|&axis| axis as i64))];
         let ty = Type::new(node.ty.dtype, permute(&node.ty.shape, &order));
