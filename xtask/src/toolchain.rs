@@ -31,3 +31,8 @@ pub fn repository() -> &'static Path {
 pub fn target_directory() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.ancestors().nth(2).context("xtask is not in a target directory")?.into())
 }
+
+/// A cache for the suites, which would crowd out the user's.
+pub fn cache() -> Result<PathBuf> {
+    Ok(target_directory()?.join("cache"))
+}

@@ -100,6 +100,10 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.passed.load(Relaxed) + self.failed.load(Relaxed) == 0
+    }
+
     /// Prints the totals, and returns the number of failures that are not listed.
     pub fn close(self) -> usize {
         let (passed, failed) = (self.passed.load(Relaxed), self.failed.load(Relaxed));

@@ -78,6 +78,7 @@ pub struct Context {
     pub options: Options,
     pub gust: PathBuf,
     pub goroot: PathBuf,
+    cache: PathBuf,
 }
 
 impl Context {
@@ -85,7 +86,9 @@ impl Context {
     pub fn gust(&self, verb: &str) -> Command {
         let mut command = Command::new(&self.gust);
         command.arg(verb).args(self.options.gcflags.iter().map(|flags| format!("-gcflags={flags}")));
-        command.envs([("GOFLAGS", ""), ("GOWORK", "off"), ("CGO_ENABLED", "0")]);
+        command
+            .envs([("GOFLAGS", ""), ("GOWORK", "off"), ("CGO_ENABLED", "0")])
+            .env("GUSTCACHE", &self.cache);
         command
     }
 
@@ -99,7 +102,7 @@ impl Context {
 pub fn run(options: Options) -> Result<()> {
     let suites = options.suite.map_or_else(|| Suite::value_variants().to_vec(), |suite| vec![suite]);
     let (gust, goroot) = (toolchain::gust(options.gust.as_deref())?, toolchain::goroot()?);
-    let context = Context { options, gust, goroot };
+    let context = Context { options, gust, goroot, cache: toolchain::cache()? };
     let mut surprises = 0;
     for suite in suites {
         let name = suite.to_possible_value().expect("no suite is hidden");
@@ -116,6 +119,7 @@ pub fn run(options: Options) -> Result<()> {
             Suite::Std => standard::run(&context, &ledger)?,
             Suite::Bootstrap => bootstrap::run(&context, &ledger)?,
         }
+        ensure!(context.options.failed || !ledger.is_empty(), "no test of {} was chosen", name.get_name());
         surprises += ledger.close();
     }
     ensure!(surprises == 0, "{surprises} tests failed that are not listed in xtask/conformance");

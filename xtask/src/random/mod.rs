@@ -105,7 +105,9 @@ fn outputs(
         "program",
         &format!("-gcflags=random/...=-dwarf=false {flags}"),
     ]);
-    if let Err(errors) = process::run(build.current_dir(module), LIMIT)?.into_result() {
+    if let Err(errors) =
+        process::run(build.current_dir(module).env("GUSTCACHE", toolchain::cache()?), LIMIT)?.into_result()
+    {
         return Ok(Err(errors));
     }
     let output = |seed: u64| {
