@@ -188,7 +188,7 @@ fn an_undefined_flag_is_zero_only_after_a_jump() {
     let (goroot, folder) = (goroot(), tempfile::tempdir().unwrap());
     let path = folder.path().join("flags.s");
     let write_after = |last: &str| {
-        let text = format!("TEXT f(SB),4,$0\nagain:\n{last}\nTEXT g(SB),NOSPLIT,$8\nCALL f(SB)\nRET\n");
+        let text = format!("TEXT f(SB),4,$0\nagain:\n{last}\nTEXT h(SB),NOSPLIT,$8\nCALL f(SB)\nRET\n");
         std::fs::write(&path, text).unwrap();
     };
     write_after("JMP again");

@@ -125,7 +125,8 @@ fn c_and_go_call_each_other() {
         let program = Program::new(GO);
         let function = |name| Sym::named(Name::new(name), Abi::Stack);
         let bridge = Bridge {
-            imports: ["from_go", "puts"].map(Name::new).into(),
+            imports: ["from_go", "puts"].map(|name| (Name::new(name), Name::new(name))).into(),
+            libraries: Vec::new(),
             exports: vec![(Name::new("main"), function("main")), (Name::new("greet"), function("p.greet"))],
         };
         let folder = program.folder.path();
