@@ -55,7 +55,7 @@ unsafe extern "sysv64" fn stop() {
 
 /// Maps the code, with its data after it, and with every call leading to [`stop`].
 fn load(blob: &Blob, collecting: bool) -> memmap2::Mmap {
-    let mut image = blob.bytes.clone();
+    let mut image = blob.bytes.to_vec();
     for reloc in &blob.relocs {
         let distance = (image.len() as i64 + reloc.addend - i64::from(reloc.offset) - 4) as i32;
         image[reloc.offset as usize..][..4].copy_from_slice(&distance.to_le_bytes());
