@@ -24,6 +24,21 @@ pub(crate) enum Problem {
     At(Pos, String),
 }
 
+impl From<String> for Problem {
+    fn from(message: String) -> Self {
+        Self::Unusable(message)
+    }
+}
+
+impl From<Problem> for crate::Error {
+    fn from(problem: Problem) -> Self {
+        Self(match problem {
+            Problem::At(pos, message) => format!("{}: {message}", pos.position()),
+            Problem::NotFound(message) | Problem::Unusable(message) => message,
+        })
+    }
+}
+
 /// An import, as written and as resolved.
 #[derive(Clone, Copy)]
 pub(crate) struct Edge {
@@ -111,7 +126,7 @@ impl Discovery<'_> {
                 )
             }
         };
-        let mut sources = select(context, &location.dir, scope).map_err(Problem::Unusable)?;
+        let mut sources = select(context, &location.dir, scope)?;
         if !wants_tests {
             (sources.tests, sources.external_tests) = Default::default();
         }

@@ -129,7 +129,7 @@ pub fn read_package(
             continue;
         }
         let (import_path, dir) = place.map_err(Error)?;
-        let mut library = select::select(&context, &dir, select::Scope::Library).map_err(Error)?.library;
+        let mut library = select::select(&context, &dir, select::Scope::Library)?.library;
         if library.is_empty() {
             return Err(Error(format!("no buildable Go source files in {}", dir.display())));
         }

@@ -7,6 +7,7 @@ use gust_syntax::constraint::Constraint;
 use gust_syntax::{Extent, Options};
 use rayon::prelude::*;
 
+use crate::discover::Problem;
 use crate::files::Kind;
 use crate::index::Index;
 use crate::{Config, Context};
@@ -84,7 +85,7 @@ fn language_of(name: &str) -> Option<Language> {
 }
 
 /// Reads the files of `dir` that apply.
-pub(crate) fn select(context: &Context<'_>, dir: &Path, scope: Scope<'_>) -> Result<Sources, String> {
+pub(crate) fn select(context: &Context<'_>, dir: &Path, scope: Scope<'_>) -> Result<Sources, Problem> {
     let mut has_excluded = false;
     let listing = context.files.list(dir).map_err(|error| crate::Error::io("open", dir, &error).0)?;
     let is_file = |(name, kind): &&(String, Kind)| match kind {
@@ -124,7 +125,7 @@ fn read(
     dir: &Path,
     candidates: Vec<(&String, Language)>,
     is_listed: bool,
-) -> Result<Sources, String> {
+) -> Result<Sources, Problem> {
     let mut sources = Sources::default();
     let read = |&(name, language): &(&String, Language)| {
         let file = context.files.source(&dir.join(name)).map_err(|error| error.0)?;
@@ -139,14 +140,21 @@ fn read(
     for ((name, language), content) in candidates.into_iter().zip(contents) {
         match (content?, language) {
             (None, _) => sources.has_excluded |= language == Language::Go,
-            (Some((_, Some(header))), _) => sources.add_go_file(context.config, dir, name, header)?,
+            (Some((file, Some(header))), _) => {
+                if !header.is_well_formed
+                    && let Some((pos, message)) = gust_syntax::missing_package_clause(file)
+                {
+                    return Err(Problem::At(pos, message));
+                }
+                sources.add_go_file(context.config, dir, name, header)?;
+            }
             (Some((file, _)), Language::Assembly) => sources.asm.push(file),
             (Some((file, _)), Language::PreprocessedAssembly) => preprocessed.push(file),
             (Some((file, _)), Language::Header) => sources.headers.push(file),
             (Some((file, _)), Language::Object) => sources.syso.push(file),
             (Some((file, _)), Language::C) if context.config.cgo => sources.c.push(file),
             (_, Language::Swig) if context.config.cgo => {
-                return Err(format!("{name}: SWIG is not supported"));
+                return Err(format!("{name}: SWIG is not supported").into());
             }
             _ => {}
         }
@@ -155,7 +163,9 @@ fn read(
         sources.asm.extend(preprocessed);
     } else if !sources.c.is_empty() && !sources.library.plain.is_empty() {
         let names: Vec<_> = sources.c.iter().map(|&file| base_name(file)).collect();
-        return Err(format!("C source files not allowed when not using cgo or SWIG: {}", names.join(" ")));
+        return Err(
+            format!("C source files not allowed when not using cgo or SWIG: {}", names.join(" ")).into()
+        );
     }
     Ok(sources)
 }

@@ -18,5 +18,7 @@ mod walk;
 
 pub use file::{CgoDirective, DebugSetting, Decl, EmbedPattern, File, Import, Linkname, NodeRange};
 pub use node::{BinaryOp, BranchKind, ChanDir, ClauseKind, List, LitKind, Node, NodeId, Pragmas, UnaryOp};
-pub use parser::{Extent, MAX_NESTING, Options, parse, parse_function, parse_with_errors};
+pub use parser::{
+    Extent, MAX_NESTING, Options, missing_package_clause, parse, parse_function, parse_with_errors,
+};
 pub use print::ExprText;

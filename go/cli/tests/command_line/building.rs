@@ -141,3 +141,18 @@ fn a_wildcard_stays_within_one_module_of_a_workspace() {
     project.expect("gust test work", "?   \tinner\t[no test files]\n?   \tm\t[no test files]\n", 0);
     project.expect_failure("gust build ./stray", "workspace using:\n\tgo work use stray\n", 1);
 }
+
+#[test]
+fn a_file_without_a_package_clause_gets_gos_message() {
+    let project = Project::new(PROGRAMS);
+    for (text, place, found) in
+        [("", "1:1", "'EOF'"), ("\n  pakage x", "2:3", "pakage"), ("func f()", "1:1", "'func'")]
+    {
+        project.write("lib/new.go", text);
+        project.expect(
+            "gust build ./lib",
+            &format!("lib/new.go:{place}: expected 'package', found {found}\n"),
+            1,
+        );
+    }
+}

@@ -9,7 +9,7 @@ mod params;
 mod stmt;
 mod types;
 
-use gust_base::{Diagnostic, FileId, HashSet, name};
+use gust_base::{Diagnostic, FileId, HashSet, Pos, name};
 
 use crate::directive::{Interpreter, Subject};
 use crate::scanner::{Error, Scanner, Token};
@@ -44,6 +44,20 @@ pub struct Options {
 pub fn parse(file: FileId, options: &Options) -> Result<File, Vec<Diagnostic>> {
     let (tree, errors) = parse_with_errors(file, options);
     if errors.is_empty() { Ok(tree) } else { Err(errors) }
+}
+
+/// If a file does not start with `package`, where and how the `go` command says so. It reads the start of a
+/// file before the compiler does, and has other words.
+pub fn missing_package_clause(file: FileId) -> Option<(Pos, String)> {
+    let parser = Parser::new(file, 0, Extent::Imports);
+    let description = parser.scanner.describe();
+    let found = match (parser.token(), description.split_once(' ')) {
+        (Token::Package, _) => return None,
+        (Token::Name | Token::Literal, Some((_, text))) => text.into(),
+        (_, words) => format!("'{}'", words.map_or(&*description, |(_, text)| text)),
+    };
+    let pos = Pos { file, offset: parser.here() };
+    parser.scanner.errors.is_empty().then(|| (pos, format!("expected 'package', found {found}")))
 }
 
 /// Parses a file as far as possible. If there are errors, the tree is incomplete and has `Bad` nodes.
