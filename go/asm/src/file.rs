@@ -149,7 +149,7 @@ impl File<'_> {
                     self.operations.entry(word).or_insert_with(|| Operation::named(word.as_str()));
                 let operation =
                     operation.clone().ok_or_else(|| format!("unrecognized instruction {word:?}"))?;
-                self.follows_jump = is_jump(word.as_str());
+                self.follows_jump = matches!(operation, Operation::Jump(_) | Operation::Call);
                 let arguments =
                     operands.iter().map(|tokens| self.parser.argument(tokens)).collect::<Outcome<_>>()?;
                 self.function(word)?.statements.push(Statement { line, operation, modifiers, arguments });
@@ -220,10 +220,6 @@ impl File<'_> {
         self.globals.push(Global { sym, line, flags, size: size as u64 });
         Ok(())
     }
-}
-
-fn is_jump(mnemonic: &str) -> bool {
-    mnemonic.starts_with('J') || mnemonic.starts_with("LOOP") || matches!(mnemonic, "CALL" | "XBEGIN")
 }
 
 fn whole_integer(tokens: &[Token]) -> Outcome<i64> {

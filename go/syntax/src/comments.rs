@@ -73,7 +73,7 @@ impl CommentGroup {
 }
 
 /// Whether the text after `//` is meant for a tool, as `go:generate` is.
-pub fn is_directive(body: &str) -> bool {
+fn is_directive(body: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     ["line ", "extern ", "export "].iter().any(|word| body.starts_with(word))
         || body.split_once(':').is_some_and(|(tool, verb)| {
