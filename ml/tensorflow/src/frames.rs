@@ -208,8 +208,7 @@ impl Frames<'_> {
         let condition =
             self.extract(depth, vec![self.graph.nodes[*test].name.clone()], &merges, &mut captures)?;
         let mut body = self.extract(depth, next, &merges, &mut captures)?;
-        body.results
-            .extend((0..captures.len()).filter(|&index| !is_control(&captures[index])).map(parameter));
+        body.results.extend(captured_parameters(&captures));
         self.call("While", initial, captures, vec![("cond", condition), ("body", body)], &results);
         Ok(())
     }
@@ -262,9 +261,7 @@ impl Frames<'_> {
         let name = format!("{}/{op}", self.graph.nodes[first].name);
         let mut attributes = Vec::new();
         for (key, mut function) in functions {
-            function
-                .parameters
-                .extend((0..captures.len()).filter(|&index| !is_control(&captures[index])).map(parameter));
+            function.parameters.extend(captured_parameters(&captures));
             let name = format!("{name}/{key}");
             self.library.add(name.clone(), function);
             let value = proto::Attribute { function: Some(proto::Named { name }), ..Default::default() };
@@ -286,6 +283,11 @@ impl Frames<'_> {
 
 fn is_control(input: &str) -> bool {
     Reference::parse(input).is_control
+}
+
+/// The parameters that stand for the tensors among `captures`.
+fn captured_parameters(captures: &[String]) -> impl Iterator<Item = String> {
+    (0..captures.len()).filter(|&index| !is_control(&captures[index])).map(parameter)
 }
 
 /// A name that no node can have.

@@ -60,14 +60,19 @@ impl Builder {
         self.select(self.less(distance, kernel.radius() as f64)?, weight, 0.0)
     }
 
-    /// The nearest positions within an axis, as `i32`.
+    /// The nearest positions within an axis.
+    pub fn clamp_position(&self, positions: Value, size: Dim) -> Result<Value> {
+        self.clamp(positions, 0.0, self.dim_scalar(DType::F32, size - 1)?)
+    }
+
+    /// The same, as `i32`.
     pub fn clamp_index(&self, positions: Value, size: Dim) -> Result<Value> {
-        self.cast(self.clamp(positions, 0.0, self.dim_scalar(DType::F32, size - 1)?)?, DType::I32)
+        self.cast(self.clamp_position(positions, size)?, DType::I32)
     }
 
     /// Whether positions lie from the first element of an axis to its last.
     pub fn is_within(&self, positions: Value, size: Dim) -> Result<Value> {
-        self.equal(positions, self.clamp(positions, 0.0, self.dim_scalar(DType::F32, size - 1)?)?)
+        self.equal(positions, self.clamp_position(positions, size)?)
     }
 
     /// Reads an axis at a vector of `f32` positions.

@@ -124,11 +124,7 @@ fn samples(n: &Call, [start, end]: [Value; 2], bins: i64, size: Dim) -> Result<S
     let positions = b.add(corners, b.div(b.mul(b.add(points, 0.5)?, bin)?, divisor)?)?;
     let counts =
         b.binary(Binary::And, b.is_within(b.add(positions, 1.0)?, size + 2)?, b.less(points, per_bin)?)?;
-    Ok(Samples {
-        positions: b.clamp(positions, 0.0, b.dim_scalar(DType::F32, size - 1)?)?,
-        counts,
-        per_bin: divisor,
-    })
+    Ok(Samples { positions: b.clamp_position(positions, size)?, counts, per_bin: divisor })
 }
 
 fn roi_align(n: &Call) -> Result<Value> {
